@@ -1,0 +1,45 @@
+# Every target installs what it needs into .env/ first. To use your own LibTorch, call CMake directly.
+ENV := $(CURDIR)/.env
+JOBS ?= $(shell nproc)
+export PATH := $(ENV)/bin:$(PATH)
+
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+
+.PHONY: build test demo lint format bench clean env bench-env
+
+build: env
+	@test -f build/build.ninja || cmake --preset default
+	cmake --build build --parallel $(JOBS)
+
+test: build
+	ctest --test-dir build --output-on-failure
+
+demo: build
+	build/bin/ds2p compare configs/demo.json --out runs/demo --overwrite
+
+# `make lint SOURCES="a.cpp b.h"` checks only those files.
+lint: env
+	clang-format --dry-run --Werror $(SOURCES)
+	ruff check
+	ruff format --check
+	mypy
+	cmake --preset lint --log-level=ERROR >/dev/null
+	printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 \
+	  clang-tidy --quiet -p build/lint --extra-arg=-isystem$(ENV)/include
+
+format: env
+	clang-format -i $(SOURCES)
+	ruff format
+
+# `make bench BENCH=coding` runs one benchmark.
+bench: build bench-env
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .env-bench/bin/python -m benchmarks $(BENCH)
+
+clean:
+	rm -rf build
+
+env:
+	@cmp -s environment.yml .env/installed.yml || scripts/make-env environment.yml .env
+
+bench-env:
+	@cmp -s benchmarks/environment.yml .env-bench/installed.yml || scripts/make-env benchmarks/environment.yml .env-bench

@@ -1,0 +1,13 @@
+"""Runs the benchmarks named on the command line, or all of them."""
+
+import argparse
+import importlib
+
+BENCHMARKS = ("unroll", "recovery", "coding", "learning")
+
+parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=" | ".join(BENCHMARKS))
+for name in parser.parse_args().names or BENCHMARKS:
+    if name not in BENCHMARKS:
+        parser.error(f"no benchmark is called {name}")
+    importlib.import_module(f"benchmarks.{name}").run()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <ATen/core/Tensor.h>
+
+namespace ds2p {
+
+/// Codes [n, atoms] in compressed sparse rows, on the CPU. Indices ascend within a row, and no stored value is zero.
+struct SparseCodes {
+  at::Tensor offsets;  ///< [n + 1] int64: row i holds the entries from offsets[i] up to offsets[i + 1].
+  at::Tensor indices;  ///< [entries] int32
+  at::Tensor values;   ///< [entries] float32 or float64
+  int64_t atoms = 0;
+
+  [[nodiscard]] static SparseCodes from_dense(const at::Tensor& codes);
+  [[nodiscard]] static SparseCodes concatenate(std::span<const SparseCodes> parts);
+
+  [[nodiscard]] int64_t rows() const { return offsets.size(0) - 1; }
+  [[nodiscard]] int64_t entries() const { return values.size(0); }
+  [[nodiscard]] double mean_nonzeros() const;
+  /// The row of each entry: [entries] int64.
+  [[nodiscard]] at::Tensor entry_rows() const;
+  [[nodiscard]] at::Tensor to_dense() const;
+
+  /// The rows from `begin` up to `end`.
+  [[nodiscard]] SparseCodes slice(int64_t begin, int64_t end) const;
+  /// The rows that `picked` [m] int64 names, in its order.
+  [[nodiscard]] SparseCodes select(const at::Tensor& picked) const;
+  /// Only the entries where `keep` [entries] bool is set.
+  [[nodiscard]] SparseCodes filter(const at::Tensor& keep) const;
+};
+
+}  // namespace ds2p

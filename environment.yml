@@ -1,0 +1,34 @@
+# The toolchain and libraries that `make` installs into .env/.
+name: ds2p
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The OpenBLAS build of LibTorch multiplies faster than the MKL one on AMD processors.
+  - libtorch=2.13.0=cpu_generic*
+  - libblas=3.11.*=*openblas
+  - libopenblas=0.3.34=*openmp*
+  - fmt=12.1.0
+  - nlohmann_json=3.12.0
+  - libhwy=1.4.0
+  # The command line: arguments, progress bars, files and the report.
+  - cli11=2.7.2
+  - indicators=2.3
+  - inja=3.5.0
+  - plotly=7.1.0
+  - libvips=8.18.2
+  - glib=2.90.0
+  - libzip=1.12.1
+  - xtensor=0.27.1
+  # Building, testing and linting.
+  - cxx-compiler=2.0.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - gtest=1.17.0
+  - gmock=1.17.0
+  - clang=22.1.*
+  - clang-tools=22.1.*
+  - python=3.11.*
+  - ruff=0.16.9
+  - mypy=2.3.0

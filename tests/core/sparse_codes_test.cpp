@@ -1,0 +1,28 @@
+#include <ds2p/core/sparse_codes.h>
+
+#include <array>
+
+#include "support/tensors.h"
+
+namespace ds2p {
+namespace {
+
+using test::tensor_eq;
+
+TEST(SparseCodes, EveryOperationAgreesWithItsDenseForm) {
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    const at::Tensor dense = at::hardshrink(test::gaussian({9, 5}, seed), 1.2);
+    const SparseCodes codes = SparseCodes::from_dense(dense);
+    const at::Tensor picked = at::tensor({8L, 0L, 3L, 3L});
+    const std::array halves{codes.slice(0, 4), codes.slice(4, 4), codes.slice(4, 9)};
+
+    EXPECT_THAT(codes.to_dense(), tensor_eq(dense));
+    EXPECT_THAT(halves[2].to_dense(), tensor_eq(dense.slice(0, 4)));
+    EXPECT_THAT(SparseCodes::concatenate(halves).to_dense(), tensor_eq(dense));
+    EXPECT_THAT(codes.select(picked).to_dense(), tensor_eq(dense.index_select(0, picked)));
+    EXPECT_THAT(codes.filter(codes.values > 0).to_dense(), tensor_eq(dense.relu()));
+  }
+}
+
+}  // namespace
+}  // namespace ds2p
