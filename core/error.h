@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -21,6 +22,16 @@ template <typename... Args>
 template <typename... Args>
 void require(bool condition, fmt::format_string<Args...> message, Args&&... args) {
   if (!condition) refuse(message, std::forward<Args>(args)...);
+}
+
+/// Calls `action`, and puts `context`, such as a file's name, before the message of any InputError from it.
+template <typename Action>
+auto in_context(std::string_view context, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    refuse("{}: {}", context, error.what());
+  }
 }
 
 }  // namespace ds2p

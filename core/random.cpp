@@ -1,6 +1,9 @@
 #include <ds2p/core/random.h>
 
 #include <unordered_map>
+#include <utility>
+
+#include <ATen/ATen.h>
 
 namespace ds2p {
 
@@ -18,6 +21,24 @@ std::vector<int64_t> Random::choose(int64_t count, int64_t bound) {
     moved[place] = value_at(i);
   }
   return chosen;
+}
+
+at::Tensor normal_rows(const at::Tensor& indices, int64_t columns, int64_t seed, std::string_view purpose) {
+  const at::Tensor rows = at::empty({indices.size(0), columns}, at::kDouble);
+  auto values = rows.accessor<double, 2>();
+  const auto streams = indices.accessor<int64_t, 1>();
+  for (int64_t i = 0; i < streams.size(0); ++i) {
+    Random random(seed, purpose, streams[i]);
+    for (int64_t j = 0; j < columns; ++j) values[i][j] = random.normal();
+  }
+  return rows;
+}
+
+at::Tensor permutation(int64_t count, Random random) {
+  const at::Tensor order = at::arange(count);
+  auto* values = order.data_ptr<int64_t>();
+  for (int64_t i = count - 1; i > 0; --i) std::swap(values[i], values[random.below(i + 1)]);
+  return order;
 }
 
 }  // namespace ds2p

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <ATen/core/Tensor.h>
+
 namespace ds2p {
 
 /// A SplitMix64 stream named by a seed, a purpose and an index. Draws for one purpose or sample never shift those of
@@ -43,5 +45,12 @@ class Random {
  private:
   uint64_t state_;
 };
+
+/// Standard normal rows [n, columns] float64, each from the stream that its entry of `indices` [n] int64 names.
+[[nodiscard]] at::Tensor normal_rows(const at::Tensor& indices, int64_t columns, int64_t seed,
+                                     std::string_view purpose);
+
+/// 0 … count − 1 in random order: [count] int64.
+[[nodiscard]] at::Tensor permutation(int64_t count, Random random);
 
 }  // namespace ds2p

@@ -8,6 +8,13 @@
 #include <ATen/Parallel.h>
 #include <gmock/gmock.h>
 
+namespace at {
+
+// Keeps a failure's message short.
+inline void PrintTo(const Tensor& tensor, std::ostream* stream) { *stream << tensor.toString() << tensor.sizes(); }
+
+}  // namespace at
+
 namespace ds2p::test {
 
 /// The largest difference, relative to the largest expected entry.

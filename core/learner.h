@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include <ds2p/core/model.h>
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+/// What one update saw. Signals reach a learner divided by their rms norm, so every measure is relative to that.
+struct Step {
+  /// "residual" (the rms norm of what the codes leave) and "nonzeros" (their mean count), and any others.
+  std::map<std::string, double> measures;
+  /// Why more steps would not help, once that is so.
+  std::optional<std::string> converged = std::nullopt;
+  /// From 0 to 1: the learner's guess at how much of the stage is behind it.
+  double progress = 0;
+};
+
+/// Thrown by a step that went wrong. The learner's model stays the last good one.
+class Divergence : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What the fit loop drives. A learner owns its parameters and schedules; the loop owns batches, limits and time.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  [[nodiscard]] virtual int64_t stages() const { return 1; }
+  /// Starts the next stage, given the samples of the one before (at first the data), and returns its own.
+  virtual Source begin_stage(const Source& previous) { return previous; }
+
+  /// Signals in one step, or none if each step takes all the stage's samples, in the same order.
+  [[nodiscard]] virtual std::optional<int64_t> batch_size() const { return std::nullopt; }
+  virtual Step step(const Source& batch) = 0;
+
+  /// A snapshot that later steps leave alone.
+  [[nodiscard]] virtual Model model() const = 0;
+};
+
+}  // namespace ds2p

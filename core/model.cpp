@@ -1,0 +1,33 @@
+#include <ds2p/core/model.h>
+
+namespace ds2p {
+
+bool EncoderOptions::nonnegative() const {
+  const std::array by_coder{omp.nonnegative, lasso.nonnegative, threshold.nonnegative,
+                            unrolled.nonnegative != Nonnegative::kNone};
+  return by_coder.at(static_cast<size_t>(coder));
+}
+
+EncoderOptions EncoderOptions::scaled(double factor) const {
+  EncoderOptions result = *this;
+  result.omp.tolerance *= factor;
+  result.lasso.lambda *= factor;
+  result.lasso.tolerance *= factor;
+  result.threshold.threshold *= factor;
+  result.unrolled.lambda_start *= factor;
+  for (double& lambda : result.unrolled.lambda) lambda *= factor;
+  if (result.cutoff) *result.cutoff *= factor;
+  return result;
+}
+
+std::string Span::label() const {
+  return first == last ? fmt::format("layer {}", first) : fmt::format("layers {}-{}", first, last);
+}
+
+Model Model::to(at::ScalarType dtype) const {
+  Model converted = *this;
+  for (at::Tensor& dictionary : converted.dictionaries) dictionary = dictionary.to(dtype);
+  return converted;
+}
+
+}  // namespace ds2p

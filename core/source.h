@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include <ATen/core/Tensor.h>
+
+namespace ds2p {
+
+/// Signals [size, features] that are read on demand, so they need not fit in memory. A row depends on its index alone,
+/// and any thread may read. Copies are cheap and share what they read from.
+class Source {
+ public:
+  /// Rows in one block of a pass over a source. Sums are grouped by block, so this is part of how they round.
+  static constexpr int64_t kBlockRows = 256;
+
+  /// indices [n] int64 -> signals [n, features]
+  using Reader = std::function<at::Tensor(const at::Tensor& indices)>;
+
+  Source(int64_t size, int64_t features, Reader reader);
+  /// Shares the memory of `signals` [size, features], if it is on the CPU.
+  Source(const at::Tensor& signals);
+
+  [[nodiscard]] int64_t size() const { return size_; }
+  [[nodiscard]] int64_t features() const { return features_; }
+
+  /// The results may share the source's memory: do not write to them.
+  [[nodiscard]] at::Tensor rows(const at::Tensor& indices) const;
+  [[nodiscard]] at::Tensor slice(int64_t begin, int64_t end) const;
+  [[nodiscard]] at::Tensor all() const { return slice(0, size_); }
+
+  [[nodiscard]] Source subset(const at::Tensor& indices) const;
+  /// Each read passes through `transform`, which treats rows separately and keeps their shape.
+  [[nodiscard]] Source map(std::function<at::Tensor(const at::Tensor&)> transform) const;
+  /// The same rows, read into memory if they are few enough.
+  [[nodiscard]] Source cached() const;
+
+ private:
+  int64_t size_;
+  int64_t features_;
+  Reader reader_;
+  at::Tensor memory_;
+};
+
+}  // namespace ds2p

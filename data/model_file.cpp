@@ -1,0 +1,127 @@
+#include <ds2p/data/model_file.h>
+
+#include <algorithm>
+#include <array>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/core/options_json.h>
+#include <ds2p/data/safetensors.h>
+
+namespace ds2p {
+namespace {
+
+constexpr std::string_view kFormatVersion = "1";
+constexpr const char* kVersionKey = "ds2p.format_version";
+constexpr const char* kSettingsKey = "ds2p.settings";
+
+struct Settings {
+  std::optional<EncoderOptions> encoder;
+  std::vector<Span> spans;
+  PreprocessingOptions preprocessing;
+
+  static void describe(auto& field) {
+    field("encoder", &Settings::encoder, Any{}, "How the model encodes.");
+    field("spans", &Settings::spans, Any{}, "The layers that each dictionary stands for.");
+    field("preprocessing", &Settings::preprocessing, Any{}, "What is done to signals first.");
+  }
+};
+
+struct Statistic {
+  const char* name;
+  at::Tensor Preprocessing::* tensor;
+  bool PreprocessingOptions::* used;
+  size_t axes;
+};
+
+constexpr std::array<Statistic, 4> kStatistics{{
+    {"preprocessing.mean", &Preprocessing::mean, &PreprocessingOptions::centre, 1},
+    {"preprocessing.whitening", &Preprocessing::whitening, &PreprocessingOptions::whiten, 2},
+    {"preprocessing.unwhitening", &Preprocessing::unwhitening, &PreprocessingOptions::whiten, 2},
+    {"preprocessing.least_norm", &Preprocessing::least_norm, &PreprocessingOptions::normalise, 0},
+}};
+
+std::string dictionary_name(size_t index) { return fmt::format("dictionary.{}", index + 1); }
+
+Dictionaries read_dictionaries(const Safetensors& file) {
+  const auto count =
+      std::ranges::count_if(file.tensors, [](const auto& entry) { return entry.first.starts_with("dictionary."); });
+  Dictionaries dictionaries;
+  while (std::ssize(dictionaries) < std::max<int64_t>(count, 1)) {
+    const std::string name = dictionary_name(dictionaries.size());
+    require(file.tensors.contains(name), "it has no tensor {}; layers are numbered from 1, the deepest", name);
+    dictionaries.push_back(file.tensors.at(name));
+  }
+  return dictionaries;
+}
+
+void check_spans(const Model& model) {
+  require(model.spans.empty() || std::ssize(model.spans) == model.depth(), "its spans do not match its dictionaries");
+  for (int64_t l = 0; l < model.depth(); ++l) {
+    const Span span = model.span(l);
+    require(span.first <= span.last && (l == 0 || model.span(l - 1).last + 1 == span.first),
+            "its spans do not follow on");
+  }
+}
+
+SavedModel interpret(const Safetensors& file) {
+  Settings settings;
+  if (file.metadata.contains(kVersionKey)) {
+    const std::string& version = file.metadata.at(kVersionKey);
+    require(version == kFormatVersion, "it has format version {}, and this ds2p reads version {}: upgrade ds2p",
+            version, kFormatVersion);
+    require(file.metadata.contains(kSettingsKey), "its metadata lacks {}", kSettingsKey);
+    settings = parse_options<Settings>(parse_json(file.metadata.at(kSettingsKey), kSettingsKey), kSettingsKey);
+  }
+  SavedModel saved{model_from(read_dictionaries(file))};
+  saved.model.encoder = settings.encoder;
+  saved.model.spans = settings.spans;
+  saved.preprocessing.options = settings.preprocessing;
+  check_spans(saved.model);
+  const int64_t features = saved.model.features();
+  if (const auto patch = settings.preprocessing.patch) {
+    require(*patch * *patch * settings.preprocessing.channels() == features, "its patch size does not match its atoms");
+  }
+  for (const Statistic& statistic : kStatistics) {
+    if (!(settings.preprocessing.*statistic.used)) continue;
+    const auto found = file.tensors.find(statistic.name);
+    require(found != file.tensors.end() && found->second.sizes() == std::vector(statistic.axes, features),
+            "the tensor {} is missing or has the wrong shape", statistic.name);
+    check_finite(found->second.reshape({1, -1}), statistic.name);
+    saved.preprocessing.*statistic.tensor = found->second.to(at::kDouble);
+  }
+  return saved;
+}
+
+}  // namespace
+
+Model model_from(Dictionaries dictionaries) {
+  const bool wide =
+      std::ranges::any_of(dictionaries, [](const at::Tensor& layer) { return layer.scalar_type() == at::kDouble; });
+  Model model = Model{std::move(dictionaries)}.to(wide ? at::kDouble : at::kFloat);
+  check_stack(model.dictionaries);
+  for (size_t l = 0; l < model.dictionaries.size(); ++l) check_finite(model.dictionaries[l], dictionary_name(l));
+  return model;
+}
+
+void save_model(const std::filesystem::path& path, const SavedModel& saved) {
+  check_stack(saved.model.dictionaries);
+  Safetensors file;
+  for (size_t l = 0; l < saved.model.dictionaries.size(); ++l)
+    file.tensors[dictionary_name(l)] = saved.model.dictionaries[l];
+  for (const Statistic& statistic : kStatistics) {
+    if (const at::Tensor& tensor = saved.preprocessing.*statistic.tensor; tensor.defined())
+      file.tensors[statistic.name] = tensor;
+  }
+  file.metadata[kVersionKey] = kFormatVersion;
+  file.metadata[kSettingsKey] =
+      as_json(Settings{saved.model.encoder, saved.model.spans, saved.preprocessing.options}).dump();
+  write_safetensors(path, file);
+}
+
+SavedModel load_model(const std::filesystem::path& path) {
+  const Safetensors file = read_safetensors(path);
+  return in_context(path.string(), [&] { return interpret(file); });
+}
+
+}  // namespace ds2p

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <ATen/core/Tensor.h>
+
+#include <ds2p/core/options.h>
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+/// The steps run in the order of these fields.
+struct PreprocessingOptions {
+  std::optional<int64_t> patch = std::nullopt;
+  bool colour = false;
+  std::optional<bool> remove_mean = std::nullopt;
+  bool centre = false;
+  bool whiten = false;
+  bool normalise = false;
+
+  static void describe(auto& field) {
+    using Self = PreprocessingOptions;
+    field("patch", &Self::patch, Between{2, 256}, "Side of an image patch, in pixels; 8 for images if left out.");
+    field("colour", &Self::colour, Any{}, "Cut patches of three channels instead of grey ones.");
+    field("remove_mean", &Self::remove_mean, Any{},
+          "Subtract each sample's own mean. Left out, only image patches lose it.");
+    field("centre", &Self::centre, Any{}, "Subtract the mean sample.");
+    field("whiten", &Self::whiten, Any{}, "ZCA whitening, with a tenth of the mean eigenvalue added to each.");
+    field("normalise", &Self::normalise, Any{},
+          "Scale samples to unit norm, except those below a tenth of the rms norm.");
+  }
+
+  [[nodiscard]] int64_t channels() const { return colour ? 3 : 1; }
+};
+
+/// Signals with what was taken from each one, which `Preprocessing::undo` puts back.
+struct Prepared {
+  at::Tensor signals;  ///< [n, features]
+  at::Tensor means;    ///< [n], if each sample lost its own mean.
+  at::Tensor norms;    ///< [n], if samples were normalised.
+};
+
+/// What is common to all samples, and so is stored with a model. Tensors are float64, and undefined if not in use.
+struct Preprocessing {
+  PreprocessingOptions options;
+  at::Tensor mean;         ///< [features]
+  at::Tensor whitening;    ///< [features, features]
+  at::Tensor unwhitening;  ///< Its inverse.
+  at::Tensor least_norm;   ///< []: fainter samples are divided by this, not by their norm.
+
+  /// Takes the statistics that `options` needs from `data`.
+  [[nodiscard]] static Preprocessing fit(const PreprocessingOptions& options, const Source& data);
+
+  /// signals [n, features]; the result has their type.
+  [[nodiscard]] Prepared apply(const at::Tensor& signals) const;
+  [[nodiscard]] Source apply_to(const Source& data) const;
+  [[nodiscard]] at::Tensor undo(const Prepared& prepared) const;
+};
+
+}  // namespace ds2p

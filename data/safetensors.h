@@ -1,0 +1,20 @@
+/// The safetensors format: the length of a JSON header in 8 little-endian bytes, the header, then the tensors' bytes.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include <ATen/core/Tensor.h>
+
+namespace ds2p {
+
+struct Safetensors {
+  std::map<std::string, at::Tensor> tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+[[nodiscard]] Safetensors read_safetensors(const std::filesystem::path& path);
+void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
+
+}  // namespace ds2p

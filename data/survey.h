@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+struct Survey {
+  Source nonzero;  ///< The rows that are not all zero. The others say nothing about atoms, and would distort averages.
+  double scale;    ///< Their rms norm.
+};
+
+/// One pass over `data` [n, features]. Refuses NaN, infinities, and data with no non-zero row; `name` says whose.
+[[nodiscard]] Survey survey(const Source& data, std::string_view name = "the data");
+
+}  // namespace ds2p

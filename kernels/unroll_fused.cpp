@@ -1,0 +1,116 @@
+#include <memory>
+#include <variant>
+
+#include <ATen/ATen.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <ds2p/core/error.h>
+#include <ds2p/kernels/cpu/unroll.h>
+#include <ds2p/kernels/tensor_views.h>
+#include <ds2p/kernels/unroll_op.h>
+
+namespace ds2p {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+// The inputs of the autograd node, in order: signals, thresholds, then the dictionaries.
+constexpr size_t kFirstDictionary = 2;
+
+template <typename T>
+std::vector<cpu::MatrixView<T>> matrix_views(at::TensorList matrices) {
+  std::vector<cpu::MatrixView<T>> views;
+  for (const at::Tensor& matrix : matrices)
+    views.push_back(matrix.defined() ? matrix_view<T>(matrix) : cpu::MatrixView<T>{});
+  return views;
+}
+
+// Carries the kernel, and so its tape, from the forward pass to the backward one.
+struct SavedUnroll : torch::CustomClassHolder {
+  std::variant<std::unique_ptr<cpu::Unroll<float>>, std::unique_ptr<cpu::Unroll<double>>> kernel;
+  variable_list storage;  // Keeps alive what the kernel points into, whatever hooks do to the saved tensors.
+};
+
+class FusedUnroll : public torch::autograd::Function<FusedUnroll> {
+ public:
+  static variable_list forward(AutogradContext* context, at::TensorList inputs, const Recurrence& recurrence,
+                               bool gram_form, bool record) {
+    const at::TensorList dictionaries = inputs.slice(kFirstDictionary);
+    variable_list codes;
+    for (const at::Tensor& dictionary : dictionaries)
+      codes.push_back(inputs[0].new_empty({inputs[0].size(0), dictionary.size(0)}));
+    auto saved = c10::make_intrusive<SavedUnroll>();
+    AT_DISPATCH_FLOATING_TYPES(inputs[0].scalar_type(), "fused_unroll", [&] {
+      auto kernel = cpu::make_unroll(cpu::UnrollProblem<scalar_t>{
+          matrix_view<const scalar_t>(inputs[0]), matrix_views<const scalar_t>(dictionaries),
+          matrix_view<const scalar_t>(inputs[1]), recurrence, gram_form});
+      kernel->forward(matrix_views<scalar_t>(codes), record);
+      saved->kernel = std::move(kernel);
+    });
+    if (record) {
+      saved->storage = {inputs[0].detach(), inputs[1].detach()};
+      context->save_for_backward(inputs.vec());
+      context->saved_data["unroll"] = c10::IValue::make_capsule(saved);
+      context->set_materialize_grads(false);
+    }
+    return codes;
+  }
+
+  static variable_list backward(AutogradContext* context, variable_list code_gradients) {
+    require(!at::GradMode::is_enabled(), "the fused unroll has no second derivative: use the reference backend");
+    const variable_list inputs = context->get_saved_variables();
+    variable_list gradients(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (i < kFirstDictionary || context->needs_input_grad(i)) gradients[i] = at::zeros_like(inputs[i]);
+    }
+    for (at::Tensor& gradient : code_gradients) {
+      if (gradient.defined()) gradient = gradient.contiguous();
+    }
+    const auto saved = c10::static_intrusive_pointer_cast<SavedUnroll>(context->saved_data["unroll"].toCapsule());
+    const auto reverse = [&]<typename T>(const std::unique_ptr<cpu::Unroll<T>>& kernel) {
+      kernel->backward(
+          matrix_views<const T>(code_gradients),
+          {matrix_view<T>(gradients[0]), matrix_views<T>(at::TensorList(gradients).slice(kFirstDictionary)),
+           matrix_view<T>(gradients[1])});
+    };
+    std::visit(reverse, saved->kernel);
+    gradients.resize(inputs.size() + 3);  // The three constants have none.
+    return gradients;
+  }
+};
+
+// With D Dᵀ at hand, the outer layer costs atoms × active atoms an iteration, not atoms × features. That pays while
+// the matrix is small enough for the cache, not much wider than D, and used often enough to repay making it.
+bool prefers_gram_form(const at::Tensor& outer, int64_t samples, int64_t iterations) {
+  constexpr int64_t kMostAtoms = 1024;
+  const int64_t atoms = outer.size(0);
+  return atoms <= kMostAtoms && atoms <= 3 * outer.size(1) && iterations > 2 && samples * iterations >= atoms;
+}
+
+}  // namespace
+
+bool has_fused_unroll(const at::Tensor& signals) {
+  return signals.is_cpu() && (signals.scalar_type() == at::kFloat || signals.scalar_type() == at::kDouble);
+}
+
+std::vector<at::Tensor> fused_unroll(const at::Tensor& signals, at::TensorList dictionaries,
+                                     const at::Tensor& thresholds, const Recurrence& recurrence) {
+  const at::AutoGradMode mode(at::GradMode::is_enabled() && recurrence.first_differentiated < recurrence.iterations());
+  variable_list inputs{signals, thresholds};
+  inputs.insert(inputs.end(), dictionaries.begin(), dictionaries.end());
+  const at::Tensor& outer = dictionaries.back();
+  const bool gram_form = prefers_gram_form(outer, signals.size(0), recurrence.iterations());
+  if (gram_form) {
+    inputs.front() = signals.mm(outer.t());
+    inputs.back() = outer.mm(outer.t());
+  }
+  bool record = false;
+  for (at::Tensor& input : inputs) {
+    input = input.contiguous();
+    record = record || (input.requires_grad() && at::GradMode::is_enabled());
+  }
+  return FusedUnroll::apply(at::TensorList(inputs), recurrence, gram_form, record);
+}
+
+}  // namespace ds2p

@@ -1,0 +1,54 @@
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include <ds2p/kernels/unroll_op.h>
+
+namespace ds2p {
+namespace {
+
+at::Tensor shrink(const at::Tensor& values, const at::Tensor& level, bool one_sided) {
+  return one_sided ? at::relu(values - level) : values.sign() * at::relu(values.abs() - level);
+}
+
+std::vector<at::Tensor> ista_step(const at::Tensor& point, const at::Tensor& signals, at::TensorList dictionaries,
+                                  const at::Tensor& thresholds, const Recurrence& recurrence) {
+  std::vector<at::Tensor> hidden{point};
+  for (const at::Tensor& dictionary : dictionaries) hidden.push_back(hidden.back().mm(dictionary));
+  std::vector<at::Tensor> codes(dictionaries.size());
+  at::Tensor target = signals;
+  for (auto l = std::ssize(codes) - 1; l >= 0; --l) {
+    const at::Tensor moved = hidden[l] - recurrence.steps[l] * (hidden[l + 1] - target).mm(dictionaries[l].t());
+    target = codes[l] = shrink(moved, thresholds[l], l < recurrence.nonnegative_layers);
+  }
+  return codes;
+}
+
+}  // namespace
+
+std::vector<at::Tensor> reference_unroll(const at::Tensor& signals, at::TensorList dictionaries,
+                                         const at::Tensor& thresholds, const Recurrence& recurrence) {
+  std::vector<at::Tensor> codes{at::zeros({signals.size(0), dictionaries.front().size(0)}, signals.options())};
+  at::Tensor point = codes.front();
+  at::Tensor resting;  // [n, 1], or undefined while every sample is awake.
+  for (int64_t k = 0; k < recurrence.iterations(); ++k) {
+    const at::AutoGradMode mode(at::GradMode::is_enabled() && k >= recurrence.first_differentiated);
+    if (k == recurrence.wake_at()) resting.reset();
+    if (resting.defined() && resting.all().item<bool>()) continue;
+
+    std::vector<at::Tensor> next = ista_step(point, signals, dictionaries, thresholds[k], recurrence);
+    at::Tensor next_point = next.front() + recurrence.momenta[k] * (next.front() - codes.front());
+    if (resting.defined()) {
+      for (size_t l = 0; l < next.size(); ++l) next[l] = at::where(resting, codes[l], next[l]);
+      next_point = at::where(resting, point, next_point);
+    }
+    if (recurrence.may_rest_after(k)) {
+      const at::Tensor still = (next.front() - point).abs().amax(1, true) <= recurrence.tolerance * thresholds[k][0];
+      resting = resting.defined() ? resting.logical_or(still) : still;
+    }
+    codes = next;
+    point = next_point;
+  }
+  return codes;
+}
+
+}  // namespace ds2p

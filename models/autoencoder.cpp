@@ -1,0 +1,114 @@
+#include <ds2p/models/autoencoder.h>
+
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include <ds2p/core/random.h>
+#include <ds2p/models/unroll.h>
+
+namespace ds2p {
+
+LinearDecoderImpl::LinearDecoderImpl(DecoderOptions given) : options(std::move(given)) {
+  validate(options, "decoder");
+  const bool dense = options.inner_sparsity.empty();
+  require(dense || options.inner_sparsity.size() + 1 == options.atoms.size(),
+          "decoder.inner_sparsity takes one value for each layer but the outermost");
+  std::vector<int64_t> sparsity(dense ? options.atoms.size() : 1, 1);
+  sparsity.insert(sparsity.end(), options.inner_sparsity.begin(), options.inner_sparsity.end());
+  check_shape(options.atoms, sparsity, options.features, "decoder.");
+  LinearDecoderImpl::reset();
+}
+
+void LinearDecoderImpl::reset() {
+  dictionaries.clear();
+  for (size_t l = 0; l < options.atoms.size(); ++l) {
+    const std::string key = fmt::format("dictionary_{}", l + 1);
+    const int64_t columns = l + 1 < options.atoms.size() ? options.atoms[l + 1] : options.features;
+    const at::Tensor atoms = normal_rows(at::arange(options.atoms[l]), columns, options.seed, key);
+    dictionaries.push_back(register_parameter(key, atoms.to(at::get_default_dtype())));
+  }
+  project();
+}
+
+void LinearDecoderImpl::pretty_print(std::ostream& stream) const {
+  stream << fmt::format("ds2p::LinearDecoder(features={}, atoms={}, inner_sparsity={})", options.features,
+                        options.atoms, options.inner_sparsity);
+}
+
+std::vector<at::Tensor> LinearDecoderImpl::layers(const at::Tensor& codes) const {
+  require(codes.defined() && codes.dim() > 0 && codes.size(-1) == options.atoms.front(),
+          "codes must have {} entries along their last axis", options.atoms.front());
+  std::vector<at::Tensor> hidden{codes};
+  for (const at::Tensor& dictionary : dictionaries) hidden.push_back(hidden.back().matmul(dictionary));
+  return hidden;
+}
+
+void LinearDecoderImpl::assign(const Dictionaries& values) {
+  check_stack(values);
+  require(atom_counts(values) == options.atoms && values.back().size(1) == options.features,
+          "the dictionaries must have {} atoms and {} features", options.atoms, options.features);
+  to(values.front().scalar_type());
+  const torch::NoGradGuard no_grad;
+  for (size_t l = 0; l < values.size(); ++l) dictionaries[l].copy_(values[l]);
+}
+
+void LinearDecoderImpl::project_gradients() {
+  const torch::NoGradGuard no_grad;
+  for (const at::Tensor& atoms : dictionaries) {
+    if (const at::Tensor& gradient = atoms.grad(); gradient.defined()) {
+      gradient.addcmul_(atoms, (gradient * atoms).sum(1, /*keepdim=*/true), -1);
+    }
+  }
+}
+
+void LinearDecoderImpl::project() {
+  const torch::NoGradGuard no_grad;
+  for (size_t l = 0; l < dictionaries.size(); ++l) {
+    const int64_t sparsity = l < options.inner_sparsity.size() ? options.inner_sparsity[l] : 0;
+    dictionaries[l].copy_(
+        project_atoms(dictionaries[l], sparsity, options.nonnegative_inner && l + 1 < dictionaries.size()));
+  }
+}
+
+MlFistaEncoderImpl::MlFistaEncoderImpl(MlFistaOptions given) : options(std::move(given)) {
+  validate(options.layers, "layers", AtLeast{1});
+  validate(options.unroll, "encoder");
+  MlFistaEncoderImpl::reset();
+}
+
+void MlFistaEncoderImpl::reset() {
+  if (options.learn_lambda) log_gain = register_parameter("log_gain", at::zeros({options.layers}));
+}
+
+void MlFistaEncoderImpl::pretty_print(std::ostream& stream) const {
+  stream << fmt::format("ds2p::MlFistaEncoder(iterations={}, lambda={}, learn_lambda={})", options.unroll.iterations,
+                        options.unroll.lambda, options.learn_lambda);
+}
+
+at::Tensor MlFistaEncoderImpl::lambda() const {
+  const at::Tensor given = at::tensor(lambda_by_layer(options.unroll.lambda, options.layers));
+  return options.learn_lambda ? given.to(log_gain.device()) * log_gain.exp() : given;
+}
+
+std::vector<at::Tensor> MlFistaEncoderImpl::forward(const at::Tensor& signals, const Dictionaries& dictionaries) const {
+  return unroll(signals, dictionaries, options.unroll, lambda());
+}
+
+SparseAutoencoderImpl::SparseAutoencoderImpl(SparseAutoencoderOptions given) : options_(std::move(given)) {
+  SparseAutoencoderImpl::reset();
+}
+
+void SparseAutoencoderImpl::reset() {
+  decoder = register_module("decoder", LinearDecoder(options_.decoder));
+  encoder = register_module("encoder", MlFistaEncoder(MlFistaOptions{std::ssize(options_.decoder.atoms),
+                                                                     options_.encoder, options_.learn_lambda}));
+}
+
+at::Tensor SparseAutoencoderImpl::forward(const at::Tensor& signals) { return decoder->forward(encode(signals)); }
+
+std::vector<at::Tensor> SparseAutoencoderImpl::encode_layers(const at::Tensor& signals) const {
+  return encoder->forward(signals, decoder->dictionaries);
+}
+
+}  // namespace ds2p

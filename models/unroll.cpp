@@ -1,0 +1,110 @@
+#include <ds2p/models/unroll.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/core/dictionaries.h>
+#include <ds2p/kernels/unroll_op.h>
+
+namespace ds2p {
+namespace {
+
+// β_k = (t_k − 1)/t_(k+1), where t_(k+1) = (1 + √(1 + 4t_k²))/2 and t_0 = 1.
+std::vector<double> fista_momenta(int64_t iterations, double cap) {
+  std::vector<double> momenta;
+  for (double t = 1; std::ssize(momenta) < iterations;) {
+    const double next = (1 + std::sqrt(1 + 4 * t * t)) / 2;
+    momenta.push_back(std::min((t - 1) / next, cap));
+    t = next;
+  }
+  return momenta;
+}
+
+// Each iteration's λ as a multiple of the final one.
+std::vector<double> continuation(const UnrollOptions& options) {
+  std::vector<double> factors;
+  double factor = options.lambda.front() > 0 ? options.lambda_start / options.lambda.front() : 1;
+  for (; std::ssize(factors) < options.iterations; factor *= options.lambda_decay)
+    factors.push_back(std::max(factor, 1.0));
+  return factors;
+}
+
+std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorList dictionaries,
+                                        const at::Tensor& lambda, at::ArrayRef<double> steps, int64_t one_sided,
+                                        const UnrollOptions& options) {
+  const std::vector<double> factors = continuation(options);
+  const Recurrence recurrence{.steps = steps.vec(),
+                              .momenta = fista_momenta(options.iterations, options.momentum),
+                              .nonnegative_layers = one_sided,
+                              .tolerance = options.tolerance,
+                              .settled = std::ranges::find(factors, factors.back()) - factors.begin(),
+                              .first_differentiated = std::max<int64_t>(
+                                  options.iterations - options.gradient_steps.value_or(options.iterations), 0)};
+  // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
+  const at::Tensor step_products = at::tensor(steps).flip(0).cumprod(0).flip(0);
+  const at::Tensor thresholds = at::outer(at::tensor(factors), step_products).to(signals.options()) * lambda;
+  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals);
+  return (fused ? fused_unroll : reference_unroll)(signals, dictionaries, thresholds, recurrence);
+}
+
+void check_arguments(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
+                     const at::Tensor& lambda) {
+  validate(options, "unroll");
+  check_stack(dictionaries);
+  const at::Tensor& outer = dictionaries.back();
+  require(signals.defined() && signals.dim() > 0 && signals.size(-1) == outer.size(1),
+          "signals must have {} features along their last axis, as the outermost dictionary has", outer.size(1));
+  require(signals.options().type_equal(outer.options()), "signals are {}, but the dictionaries are {}",
+          signals.toString(), outer.toString());
+  require(options.backend != Backend::kFused || has_fused_unroll(signals),
+          "the fused backend takes float32 or float64 on the CPU, not {}", signals.toString());
+  if (!lambda.defined()) return;
+  require(lambda.dim() == 1 && lambda.size(0) == std::ssize(dictionaries),
+          "lambda must hold one value for each of {} layers", dictionaries.size());
+  require(!(lambda < 0).any().item<bool>(), "lambda must not be negative");
+}
+
+}  // namespace
+
+std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<double>& given) {
+  if (given.size() == dictionaries.size()) return given;
+  require(given.size() <= 1, "step_sizes has {} values; give 1, or one for each of {} layers", given.size(),
+          dictionaries.size());
+  std::vector<double> steps;
+  for (const at::Tensor& dictionary : dictionaries) {
+    const double step = given.empty() ? 1 / squared_spectral_norm(dictionary) : given.front();
+    steps.push_back(std::isinf(step) ? 1 : step);  // Any step suits a dictionary of zeros.
+  }
+  return steps;
+}
+
+std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
+                               const at::Tensor& lambda) {
+  check_arguments(signals, dictionaries, options, lambda);
+  const int64_t depth = std::ssize(dictionaries);
+  const at::Tensor given = at::tensor(lambda_by_layer(options.lambda, depth));
+  const at::Tensor weights = (lambda.defined() ? lambda : given).to(signals.options());
+  const std::vector<double> steps = step_sizes(dictionaries, options.step_sizes);
+  const int64_t one_sided = nonnegative_layers(options.nonnegative, depth);
+
+  at::Tensor rows = signals.reshape({-1, signals.size(-1)});
+  std::vector<at::Tensor> codes(depth);
+  if (options.cascade) {
+    for (int64_t l = depth - 1; l >= 0; --l) {
+      rows = codes[l] =
+          unroll_together(rows, dictionaries[l], weights[l], steps[l], l < one_sided ? 1 : 0, options).front();
+    }
+  } else {
+    codes = unroll_together(rows, dictionaries, weights, steps, one_sided, options);
+  }
+  std::vector<int64_t> shape = signals.sizes().vec();
+  for (at::Tensor& layer : codes) {
+    shape.back() = layer.size(1);
+    layer = layer.view(shape);
+  }
+  return codes;
+}
+
+}  // namespace ds2p
