@@ -28,6 +28,7 @@ target_precompile_headers(ds2p PRIVATE <ATen/ATen.h> <fmt/format.h>)
 add_subdirectory(core)
 add_subdirectory(data)
 add_subdirectory(kernels)
+add_subdirectory(algorithms)
 add_subdirectory(models)
 
 if(DS2P_BUILD_TESTS)

@@ -131,8 +131,11 @@ class PackedAtoms {
   }
 
   /// outputs[r][i] = ⟨inputs[r], atom i⟩ for every atom. The outputs are aligned and padded; the inputs need not be.
-  void correlate(std::span<const T* const> inputs, T* const* outputs) const {
-    for (int64_t column = 0; column < atoms_; column += kWidth) {
+  void correlate(std::span<const T* const> inputs, T* const* outputs) const { correlate(inputs, outputs, atoms_); }
+
+  /// The same for at least the first `count` atoms.
+  void correlate(std::span<const T* const> inputs, T* const* outputs, int64_t count) const {
+    for (int64_t column = 0; column < count; column += kWidth) {
       const T* panel = panels_.row(column / kWidth * features_);
       with_constant<tile_vectors(kTileRows)>(ceil_div(atoms_ - column, kLanes<T>), [&](auto vectors) {
         for (int64_t first = 0; first < std::ssize(inputs); first += kTileRows) {
@@ -166,6 +169,26 @@ HWY_INLINE T dot(const T* a, const T* b, int64_t count) {
   }
   if (i < count) even = hn::MulAdd(hn::Load(tag, a + i), hn::Load(tag, b + i), even);
   return hn::ReduceSum(tag, hn::Add(even, odd));
+}
+
+/// output[i] = ⟨input, matrix[rows[i]]⟩ for aligned rows padded with zeros.
+template <typename T>
+void dots(const T* input, MatrixView<const T> matrix, Support rows, T* output) {
+  constexpr int kMaxRows = 6;
+  const Tag<T> tag;
+  for (int64_t first = 0; first < std::ssize(rows); first += kMaxRows) {
+    with_constant<kMaxRows>(std::ssize(rows) - first, [&](auto count) HWY_ATTR {
+      std::array<Vector<T>, count()> sums;
+      for (Vector<T>& sum : sums) sum = hn::Zero(tag);
+      for (int64_t i = 0; i < matrix.columns; i += kLanes<T>) {
+        const Vector<T> entries = hn::Load(tag, input + i);
+        for (int r = 0; r < count(); ++r) {
+          sums[r] = hn::MulAdd(entries, hn::Load(tag, matrix.row(rows[first + r]) + i), sums[r]);
+        }
+      }
+      for (int r = 0; r < count(); ++r) output[first + r] = hn::ReduceSum(tag, sums[r]);
+    });
+  }
 }
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

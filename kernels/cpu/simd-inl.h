@@ -68,6 +68,21 @@ class PaddedMatrix {
   hwy::AlignedVector<T> storage_;
 };
 
+/// One such row.
+template <typename T>
+class PaddedRow {
+ public:
+  explicit PaddedRow(int64_t count) : storage_(padded<T>(count)) {}
+
+  [[nodiscard]] T* data() { return storage_.data(); }
+  [[nodiscard]] const T* data() const { return storage_.data(); }
+  [[nodiscard]] T& operator[](int64_t index) { return storage_[index]; }
+  [[nodiscard]] T operator[](int64_t index) const { return storage_[index]; }
+
+ private:
+  hwy::AlignedVector<T> storage_;
+};
+
 }  // namespace ds2p::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
