@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,19 @@ struct AtomPool {
   T ridge = 0;
 };
 
+/// An atom that could join a fit.
+template <typename T>
+struct Candidate {
+  T correlation;    ///< Its inner product with the residual.
+  T pivot;          ///< Its squared distance from the span.
+  T amplification;  ///< Σ (weight · ‖atom‖)² over the unit vector that it adds, which magnifies squared errors.
+
+  /// Beyond this, rounding errors are a worse loss than doing without the atom.
+  [[nodiscard]] bool is_independent() const {
+    return amplification * kEpsilon<T> < 1 && pivot >= std::numeric_limits<T>::min();
+  }
+};
+
 /// Keeps the x that minimises ‖y − x·D‖² + ridge·‖x‖² over the atoms in its slots, and that minimum, the energy.
 template <typename T>
 class ActiveSet {
@@ -35,6 +49,7 @@ class ActiveSet {
         factor_(max_size),
         atoms_(max_size + 1),
         coefficients_(max_size + 1),
+        projection_(max_size + 1),
         scratch_(max_size + 1),
         residual_(features()),
         combination_(features()) {}
@@ -48,6 +63,11 @@ class ActiveSet {
   [[nodiscard]] const T* coefficients() const { return coefficients_.data(); }
   /// How far the last change moved the fit along the factor's direction.
   [[nodiscard]] T step() const { return step_; }
+  /// What that added to the turnover.
+  [[nodiscard]] T step_turnover() const { return step_turnover_; }
+  /// The weights of the last candidate's projection on the span.
+  [[nodiscard]] const T* projection() const { return projection_.data(); }
+  [[nodiscard]] bool is_full() const { return size() == max_size_; }
   [[nodiscard]] T energy() const { return energy_; }
   /// The energy that rounding alone would leave, as of the last `refine`.
   [[nodiscard]] T rounding_energy() const { return rounding_energy_; }
@@ -64,27 +84,26 @@ class ActiveSet {
     known_ = known;
     energy_ = turnover_ = signal_energy_ = dot(signal, signal, features());
     rounding_energy_ = 0;
+    ill_conditioned_ = false;
   }
 
-  /// Adds an atom, given its inner product with the residual, unless it depends on the others.
-  [[nodiscard]] bool add(int32_t atom, T correlation) {
-    const int64_t slot = size();
-    if (slot == max_size_) return false;
-    atoms_[slot] = atom;
-    find_overlaps(slot);
-    if (!factor_.append(scratch_.data(), scratch_[slot] + pool_.ridge)) return false;
-    move(correlation / factor_.distance(), size());
-    energy_ -= step_ * step_;
-    return true;
+  /// Looks at an atom, given its inner product with the residual. Near a singularity, that is worked out afresh.
+  [[nodiscard]] HWY_INLINE Candidate<T> propose(int32_t atom, T correlation) {
+    atoms_[size()] = atom;
+    find_overlaps();
+    atom_energy_ = scratch_[size()] + pool_.ridge;
+    const T pivot = atom_energy_ - factor_.project(scratch_.data(), projection_.data());
+    const T weight = projection_weight();
+    if (ill_conditioned_ || pivot * kWellConditioned <= weight) return orthogonalise(atom);
+    return {correlation, pivot, weight / pivot};
   }
 
-  /// The same, for a caller that has the atom's inner product with the signal instead.
-  [[nodiscard]] bool add_by_signal(int32_t atom, T correlation) {
-    if (!add(atom, 0)) return false;
-    for (int64_t slot = 0; slot + 1 < size(); ++slot) correlation -= coefficients_[slot] * scratch_[slot];
-    move(correlation / factor_.distance(), size());
+  /// Adds the atom that was last proposed, which must be independent.
+  HWY_INLINE void add(const Candidate<T>& candidate) {
+    factor_.append(projection(), atom_energy_, candidate.pivot);
+    ill_conditioned_ |= candidate.amplification > kWellConditioned;
+    move(candidate.correlation / factor_.distance(), size(), candidate.amplification);
     energy_ -= step_ * step_;
-    return true;
   }
 
   /// Swaps `slot` with the last, and drops it there.
@@ -93,7 +112,8 @@ class ActiveSet {
     const int64_t last = size();
     std::swap(atoms_[slot], atoms_[last]);
     std::swap(coefficients_[slot], coefficients_[last]);
-    move(-coefficients_[last] * factor_.distance(), last + 1);
+    move(-coefficients_[last] * factor_.distance(), last + 1,
+         weighted_energy(factor_.direction(), factor_.energies(), last + 1));
     coefficients_[last] = 0;
     energy_ += step_ * step_;
   }
@@ -105,50 +125,83 @@ class ActiveSet {
   }
 
   /// y − x·D, valid until the next call.
-  const T* residual() {
-    T* residual = residual_.data();
-    combine(coefficients(), atoms(), residual);
-    scale_row(T{-1}, residual, features());
-    add_scaled(T{1}, signal_, residual, features());
-    return residual;
-  }
+  const T* residual() { return subtract(signal_, coefficients()); }
 
-  /// Rids the fit and its energy of accumulated error by iterative refinement, and returns the residual.
+  /// Rids the fit and its energy of accumulated error, and returns the residual.
   const T* refine() {
     residual();
-    T* residual = residual_.data();
-    T* correction = scratch_.data();
-    const T magnitude = signal_energy_ + weighted_energy(coefficients(), factor_.energies(), size());
+    const T magnitude = polish(coefficients_.data(), signal_energy_);
     rounding_energy_ = kEpsilon<T> * kEpsilon<T> * static_cast<T>(16 + size()) / 4 * magnitude;
-    for (int round = 0; round < kMaxRefinements; ++round) {
-      dots(residual, pool_.atoms, atoms(), correction);
-      add_scaled(-pool_.ridge, coefficients(), correction, size());
-      factor_.solve(correction);
-      add_scaled(T{1}, correction, coefficients_.data(), size());
-      combine(correction, atoms(), combination_.data());
-      add_scaled(T{-1}, combination_.data(), residual, features());
-      // Each round shrinks the error by the same ratio, so the next correction would be below rounding.
-      if (weighted_energy(correction, factor_.energies(), size()) <= kEpsilon<T> * magnitude) break;
-    }
-    energy_ = dot(residual, residual, features());
-    if (pool_.ridge > 0) energy_ += pool_.ridge * dot(coefficients(), coefficients(), size());
-    turnover_ = energy_;
-    return residual;
+    turnover_ = energy_ = residual_energy(coefficients());
+    return residual_.data();
   }
 
   /// Drops the atoms that an exact fit can do without: their coefficients are rounding errors.
   void prune() {
     for (int64_t slot = size() - 1; slot >= 0; --slot) {
       const T coefficient = coefficients_[slot];
-      if (coefficient * coefficient <= rounding_energy_ * factor_.inverse_diagonal(slot)) remove(slot);
+      // Near a singularity, dropping even a large coefficient may cost little. That one is no rounding error.
+      const T sensitivity = std::min(factor_.inverse_diagonal(slot), kWellConditioned / factor_.energies()[slot]);
+      if (coefficient * coefficient <= rounding_energy_ * sensitivity) remove(slot);
     }
   }
 
  private:
   static constexpr int kMaxRefinements = 4;
 
-  /// scratch[i] = ⟨atom in `slot`, atom in slot i⟩, for i up to `slot` itself.
-  void find_overlaps(int64_t slot) {
+  /// Up to this amplification, inner products alone keep the factor accurate.
+  static constexpr T kWellConditioned = sizeof(T) == 4 ? 256 : 1e4;
+
+  [[nodiscard]] T projection_weight() const {
+    return atom_energy_ + weighted_energy(projection(), factor_.energies(), size());
+  }
+
+  /// Sets the residual to target − weights·D.
+  const T* subtract(const T* target, const T* weights) {
+    const Tag<T> tag;
+    T* residual = residual_.data();
+    multiply(weights, PackedTerms{atoms()}, pool_.atoms, residual);
+    for (int64_t i = 0, count = features(); i < count; i += kLanes<T>) {
+      hn::Store(hn::Sub(hn::Load(tag, target + i), hn::Load(tag, residual + i)), tag, residual + i);
+    }
+    if (known_) multiply_entries(residual, known_, residual, features());
+    return residual;
+  }
+
+  [[nodiscard]] T residual_energy(const T* weights) const {
+    const T energy = dot(residual_.data(), residual_.data(), features());
+    return pool_.ridge > 0 ? energy + pool_.ridge * dot(weights, weights, size()) : energy;
+  }
+
+  /// Iterative refinement: moves what is left of the span in the residual over to `weights`. Returns the summed
+  /// squared norms of the terms of that residual, which sets the scale of its rounding.
+  T polish(T* weights, T target_energy) {
+    T* correction = scratch_.data();
+    for (int round = 1;; ++round) {
+      dots(residual_.data(), pool_.atoms, atoms(), correction);
+      if (pool_.ridge > 0) add_scaled(-pool_.ridge, weights, correction, size());
+      factor_.solve(correction);
+      add_scaled(T{1}, correction, weights, size());
+      combine(correction, atoms(), combination_.data());
+      add_scaled(T{-1}, combination_.data(), residual_.data(), features());
+      const T magnitude = target_energy + weighted_energy(weights, factor_.energies(), size());
+      // Each round shrinks the error by the same ratio, so after one this small the next would be lost in rounding.
+      const bool converged = weighted_energy(correction, factor_.energies(), size()) <= kEpsilon<T> * magnitude;
+      if (converged || round == kMaxRefinements) return magnitude;
+    }
+  }
+
+  /// A Gram matrix squares the condition number. The atom's explicit remainder outside the span does not.
+  HWY_NOINLINE Candidate<T> orthogonalise(int32_t atom) {
+    const T* remainder = subtract(pool_.atoms.row(atom), projection());
+    polish(projection_.data(), atom_energy_);
+    const T pivot = residual_energy(projection()) + pool_.ridge;
+    return {dot(remainder, signal_, features()), pivot, projection_weight() / pivot};
+  }
+
+  /// scratch[i] = ⟨proposed atom, atom in slot i⟩, up to the slot that it would take itself.
+  HWY_INLINE void find_overlaps() {
+    const int64_t slot = size();
     const Support atoms = Support(atoms_).first(slot + 1);
     if (pool_.gram.data) {
       // The rows of the earlier atoms are in the cache already.
@@ -160,11 +213,12 @@ class ActiveSet {
     dots(known_ ? combination_.data() : atom, pool_.atoms, atoms, scratch_.data());
   }
 
-  void move(T step, int64_t slots) {
+  HWY_INLINE void move(T step, int64_t slots, T amplification) {
     step_ = step;
     direction_size_ = slots;
     add_scaled(step, factor_.direction(), coefficients_.data(), slots);
-    turnover_ += step * step * factor_.amplification();
+    step_turnover_ = step * step * amplification;
+    turnover_ += step_turnover_;
   }
 
   AtomPool<T> pool_;
@@ -172,13 +226,17 @@ class ActiveSet {
   InverseFactor<T> factor_;
   std::vector<int32_t> atoms_;
   PaddedRow<T> coefficients_;
+  PaddedRow<T> projection_;
   PaddedRow<T> scratch_;
   PaddedRow<T> residual_;
   PaddedRow<T> combination_;
   const T* signal_ = nullptr;
   const T* known_ = nullptr;
   int64_t direction_size_ = 0;
+  bool ill_conditioned_ = false;
   T step_ = 0;
+  T step_turnover_ = 0;
+  T atom_energy_ = 0;
   T signal_energy_ = 0;
   T energy_ = 0;
   T turnover_ = 0;

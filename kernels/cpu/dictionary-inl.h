@@ -7,9 +7,11 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <mutex>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -23,7 +25,10 @@ HWY_BEFORE_NAMESPACE();
 namespace ds2p::cpu::HWY_NAMESPACE {
 
 /// Signals that share each pass over the dictionary.
-inline constexpr int64_t kGroupSize = int64_t{4} * kTileRows;
+inline constexpr int64_t kGroupSize = int64_t{8} * kTileRows;
+
+template <typename T>
+inline constexpr int64_t kCacheLine = 64 / sizeof(T);
 
 template <typename T>
 class Dictionary {
@@ -52,7 +57,7 @@ class Dictionary {
   [[nodiscard]] const T* norms() const { return norms_.data(); }
   [[nodiscard]] const PackedAtoms<T>& packed() const { return packed_; }
   /// Has no data unless it pays.
-  [[nodiscard]] MatrixView<const T> gram() const { return gram_.view(); }
+  [[nodiscard]] MatrixView<const T> gram() const { return {gram_.row(0), size(), size(), gram_.stride()}; }
 
   /// The atoms' squared entries, whose product with a mask gives their squared norms under it.
   [[nodiscard]] const PackedAtoms<T>& packed_squares() const {
@@ -67,11 +72,12 @@ class Dictionary {
  private:
   static constexpr int64_t kTypicalSteps = 4;
   static constexpr int64_t kMaxGramEntries = (int64_t{256} << 20) / sizeof(T);
-  static constexpr int64_t kGramBlock = 2 * kGroupSize;
+  static constexpr int64_t kGramBlock = std::lcm(kGroupSize, PackedAtoms<T>::kWidth);
 
-  /// Computes the lower triangle by blocks of rows, and then mirrors it.
+  /// Each block computes its rows up to the diagonal, where a panel ends too, and mirrors them.
   void compute_gram() {
-    gram_ = PaddedMatrix<T>(size(), size());
+    // An odd number of cache lines in a row keeps the rows from competing for the same cache sets.
+    gram_ = PaddedMatrix<T>(size(), (ceil_div(size(), kCacheLine<T>) | 1) * kCacheLine<T>);
     for_each_block(size(), kGramBlock, [&](const Block& block, int /*worker*/) {
       std::array<const T*, kGramBlock> inputs{};
       std::array<T*, kGramBlock> outputs{};
@@ -80,10 +86,9 @@ class Dictionary {
         outputs[i] = gram_.row(block.begin + i);
       }
       packed_.correlate(std::span(inputs).first(block.size()), outputs.data(), block.end);
-    });
-    for_each_block(size(), kGramBlock, [&](const Block& block, int /*worker*/) {
-      for (int64_t column = block.end; column < size(); ++column) {
-        for (int64_t row = block.begin; row < block.end; ++row) gram_.row(row)[column] = gram_.row(column)[row];
+      for (int64_t column = 0; column < block.begin; ++column) {
+        T* mirrored = gram_.row(column) + block.begin;
+        for (int64_t i = 0; i < block.size(); ++i) mirrored[i] = outputs[i][column];
       }
     });
   }
@@ -114,9 +119,9 @@ class SignalGroup {
   SignalGroup(const Dictionary<T>& dictionary, const Batch<T>& batch)
       : dictionary_(dictionary),
         batch_(batch),
-        values_(kGroupSize, dictionary.features()),
-        known_(masked() ? kGroupSize : 0, dictionary.features()),
-        correlations_(kGroupSize, dictionary.size()),
+        values_(std::min(kGroupSize, batch.signals.rows), dictionary.features()),
+        known_(masked() ? values_.rows() : 0, dictionary.features()),
+        correlations_(values_.rows(), dictionary.size()),
         norms_(known_.rows(), dictionary.size()) {}
 
   /// The signals stay valid until the next call.

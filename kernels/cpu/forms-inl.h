@@ -6,9 +6,11 @@
 #define DS2P_KERNELS_CPU_FORMS_INL_H
 #endif
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <ds2p/kernels/cpu/pursuit-inl.h>
@@ -28,16 +30,65 @@ class GramForm {
     const ActiveSet<T>& fit = method_.fit();
     for (const Signal<T>& signal : signals) {
       for (bool going = method_.start(signal); going; going = method_.advance(image_.data())) {
-        multiply(fit.factor().direction(), PackedTerms{fit.direction_atoms()}, gram_, image_.data());
+        find_image(fit.factor().direction(), fit.direction_atoms());
       }
       method_.finish(block);
     }
   }
 
  private:
+  /// Rows read side by side, and the columns that stay in the first-level cache meanwhile.
+  static constexpr int kStreams = 6;
+  static constexpr int64_t kChunk = 4096 / sizeof(T);
+
+  void find_image(const T* weights, Support atoms) {
+    // If the rows overflow the cache, it still holds the end that was read last.
+    backward_ = !backward_;
+    const int64_t stride = backward_ ? -kChunk : kChunk;
+    const int64_t columns = gram_.columns;
+    const auto inside = [=](int64_t column) { return column >= 0 && column < columns; };
+    for (int64_t begin = backward_ ? (columns - 1) / kChunk * kChunk : 0; inside(begin); begin += stride) {
+      for (int64_t first = 0; first < std::ssize(atoms); first += kStreams) {
+        if (inside(begin + stride)) prefetch_share(atoms, first, begin + stride);
+        with_constant<kStreams>(std::ssize(atoms) - first, [&](auto count) HWY_ATTR {
+          add_rows<count()>(weights, atoms, first, begin, std::min(begin + kChunk, columns));
+        });
+      }
+    }
+  }
+
+  /// Only the newest row comes from main memory. Each pass over a chunk fetches its share of that row's next one.
+  HWY_INLINE void prefetch_share(Support atoms, int64_t first, int64_t begin) const {
+    const int64_t passes = ceil_div(std::ssize(atoms), kStreams);
+    const int64_t end = std::min(begin + kChunk, gram_.columns);
+    const int64_t share = ceil_div(kChunk / kCacheLine<T>, passes) * kCacheLine<T>;
+    begin += first / kStreams * share;
+    for (int64_t i = begin; i < std::min(begin + share, end); i += kCacheLine<T>) {
+      __builtin_prefetch(gram_.row(atoms.back()) + i, 0, 2);
+    }
+  }
+
+  template <int kRows>
+  HWY_INLINE void add_rows(const T* weights, Support atoms, int64_t first, int64_t begin, int64_t end) {
+    const Tag<T> tag;
+    std::array<Vector<T>, kRows> factors;
+    std::array<const T*, kRows> rows;
+    for (int r = 0; r < kRows; ++r) {
+      factors[r] = hn::Set(tag, weights[first + r]);
+      rows[r] = gram_.row(atoms[first + r]);
+    }
+    T* image = image_.data();
+    for (int64_t i = begin; i < end; i += kLanes<T>) {
+      Vector<T> sum = first > 0 ? hn::Load(tag, image + i) : hn::Zero(tag);
+      for (int r = 0; r < kRows; ++r) sum = hn::MulAdd(factors[r], hn::Load(tag, rows[r] + i), sum);
+      hn::Store(sum, tag, image + i);
+    }
+  }
+
   MatrixView<const T> gram_;
   Method method_;
   PaddedRow<T> image_;
+  bool backward_ = false;
 };
 
 /// Forms the step's vector and correlates it with the atoms. Signals go in lockstep, to share each pass over them.
@@ -48,14 +99,15 @@ class DirectForm {
   DirectForm(const Dictionary<T>& dictionary, const Options& options)
       : dictionary_(dictionary), vectors_(kGroupSize, dictionary.features()), images_(kGroupSize, dictionary.size()) {
     methods_.reserve(kGroupSize);
+    methods_.emplace_back(dictionary, MatrixView<const T>{}, options);
     for (int64_t i = 0; i < kGroupSize; ++i) {
-      methods_.emplace_back(dictionary, MatrixView<const T>{}, options);
       inputs_[i] = vectors_.row(i);
       outputs_[i] = images_.row(i);
     }
   }
 
   void encode(std::span<const Signal<T>> signals, CodeBlock<T>& block) {
+    while (methods_.size() < signals.size()) methods_.push_back(methods_.front());
     std::array<Method*, kGroupSize> going{};
     int64_t count = 0;
     for (size_t i = 0; i < signals.size(); ++i) {

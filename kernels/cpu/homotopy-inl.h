@@ -14,6 +14,7 @@
 #include <limits>
 #include <utility>
 
+#include <ds2p/kernels/cpu/feasible_point-inl.h>
 #include <ds2p/kernels/cpu/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -28,6 +29,7 @@ class Homotopy {
         max_size_(std::min(ridge_ > 0 ? dictionary.size() : std::min(dictionary.size(), dictionary.features()),
                            options.max_atoms.value_or(dictionary.size()))),
         pursuit_(dictionary, {dictionary.atoms(), gram, ridge_}, max_size_, options.nonnegative),
+        point_(max_size_),
         signs_(max_size_ + 1),
         slopes_(max_size_ + 1),
         drifts_(dictionary.size()),
@@ -39,6 +41,7 @@ class Homotopy {
   bool start(const Signal<T>& signal) {
     set_zero(signs_.data(), max_size_);
     set_zero(slopes_.data(), max_size_);
+    point_.clear();
     pursuit_.start(signal);
     const T tolerance = saturate<T>(options_.tolerance * signal.scale);
     target_energy_ = tolerance * tolerance;
@@ -48,103 +51,124 @@ class Homotopy {
     if (fit().energy() <= target_energy_) return false;
     const Tag<T> tag;
     const Significance<T> significance = pursuit_.significance();
+    const Vector<T> end = hn::Set(tag, end_);
     T* drifts = drifts_.data();
     return step(find_best<T>(pursuit_.dictionary().size(), [=](int64_t i) HWY_ATTR {
       hn::Store(hn::Zero(tag), tag, drifts + i);
-      return significance(hn::Load(tag, signal.correlations + i), i);
+      return hn::Sub(significance(hn::Load(tag, signal.correlations + i), i), end);
     }));
   }
 
   bool advance(T* image) {
     pursuit_.correct(image);
     const Tag<T> tag;
+    const Entries entries = this->entries();
     T* correlations = pursuit_.signal().correlations;
     T* drifts = drifts_.data();
     const Vector<T> fit_step = hn::Set(tag, fit().step());
     const Vector<T> turn = hn::Set(tag, turn_);
-    const Best<T> entering = scan([=](int64_t i) HWY_ATTR {
+    const Best<T> entering = find_best<T>(pursuit_.dictionary().size(), [=](int64_t i) HWY_ATTR {
       const Vector<T> along = hn::Load(tag, image + i);
-      hn::Store(hn::NegMulAdd(fit_step, along, hn::Load(tag, correlations + i)), tag, correlations + i);
-      hn::Store(hn::MulAdd(turn, along, hn::Load(tag, drifts + i)), tag, drifts + i);
+      const Vector<T> correlation = hn::NegMulAdd(fit_step, along, hn::Load(tag, correlations + i));
+      const Vector<T> drift = hn::MulAdd(turn, along, hn::Load(tag, drifts + i));
+      hn::Store(correlation, tag, correlations + i);
+      hn::Store(drift, tag, drifts + i);
+      return entries(correlation, drift, i);
     });
     if (!pursuit_.reanchor()) return step(entering);
-    return review() && step(rescan());
+    return review() && step(pursuit_.choose(this->entries()));
   }
 
   void finish(CodeBlock<T>& block) {
-    const bool is_fit = fit().exact() && lambda_ * lambda_ * heading_energy() <= fit().rounding_energy();
-    if (is_fit) {
-      lambda_ = 0;
-      pursuit_.fit().prune();
-    }
-    const T* coefficients = fit().coefficients();
+    const bool is_fit = fit().exact() && leaving_.score == 0 &&
+                        lambda_ * lambda_ * weighted_energy(slopes_.data(), fit().factor().energies(), fit().size()) <=
+                            fit().rounding_energy();
+    if (is_fit) pursuit_.fit().prune();
     const double scale = pursuit_.code_scale();
     const auto value = [&](int64_t slot) {
-      const T entry = coefficients[slot] - lambda_ * slopes_[slot];
       const T sign = drifts_[fit().atoms()[slot]];
-      return entry * sign > 0 ? entry * scale : 0;
+      return scale * sign * (is_fit ? std::max<T>(sign * fit().coefficients()[slot], 0) : point_[slot]);
     };
     append_code(fit().atoms(), value, block);
   }
 
  private:
-  /// The λ at which a quantity that is `excess` past its bound at λ = 0, and retreats at `rate`, meets the bound.
-  static HWY_INLINE Vector<T> crossing(Vector<T> excess, Vector<T> rate) {
-    return hn::Div(excess, hn::Max(rate, hn::Set(Tag<T>{}, std::numeric_limits<T>::min())));
-  }
+  /// How far above the end of this stretch each of a vector of atoms would enter. Going by the correlations at the
+  /// end makes up for any atom that rounding held back.
+  struct Entries {
+    Significance<T> significance;
+    Vector<T> end;
+    const T* correlations;
+    const T* drifts;
 
-  /// The next atom to enter. `update(i)` first brings the vector of atoms from i on up to date.
-  template <typename Update>
-  HWY_INLINE Best<T> scan(const Update& update) {
-    const Tag<T> tag;
-    const Significance<T> significance = pursuit_.significance();
-    const T* correlations = pursuit_.signal().correlations;
-    const T* drifts = drifts_.data();
-    return find_best<T>(pursuit_.dictionary().size(), [&](int64_t i) HWY_ATTR {
-      update(i);
-      const Vector<T> correlation = hn::Load(tag, correlations + i);
-      const Vector<T> drift = hn::Xor(hn::Load(tag, drifts + i), hn::And(correlation, hn::SignBit(tag)));
-      return crossing(significance(correlation, i), hn::Sub(hn::Set(tag, 1), drift));
-    });
-  }
+    HWY_INLINE Vector<T> operator()(Vector<T> correlation, Vector<T> drift, int64_t atom) const {
+      const Tag<T> tag;
+      const Vector<T> at_end = hn::MulAdd(end, drift, correlation);
+      const Vector<T> rate = hn::Sub(hn::Set(tag, 1), hn::Xor(drift, hn::And(at_end, hn::SignBit(tag))));
+      return hn::Div(hn::Sub(significance(at_end, atom), end),
+                     hn::Max(rate, hn::Set(tag, std::numeric_limits<T>::min())));
+    }
+    HWY_INLINE Vector<T> operator()(int64_t atom) const {
+      return (*this)(hn::Load(Tag<T>{}, correlations + atom), hn::Load(Tag<T>{}, drifts + atom), atom);
+    }
+  };
 
-  HWY_NOINLINE Best<T> rescan() {
-    return scan([](int64_t /*atom*/) {});
+  [[nodiscard]] HWY_INLINE Entries entries() const {
+    return {pursuit_.significance(), hn::Set(Tag<T>{}, end_), pursuit_.signal().correlations, drifts_.data()};
   }
 
   /// Follows the path to its next kink or its end.
   bool step(Best<T> entering) {
-    for (; !fit().exact() && entering.score > std::max(leaving_.score, end_); entering = rescan()) {
-      const T correlation = pursuit_.signal().correlations[entering.index];
-      const T sign = std::copysign(T{1}, correlation);
-      const T rate = 1 - sign * drifts_[entering.index];
-      const T kink = std::abs(correlation) < lambda_ * rate ? std::abs(correlation) / rate : lambda_;
-      if (fit().size() == options_.max_atoms) return stop_at(kink);
-      if (!pursuit_.add(entering.index)) continue;
-      lambda_ = kink;
-      enter(entering.index, sign);
+    const T length = lambda_ - end_;
+    if (is_overdue()) entering = {};
+    for (; !fit().exact() && entering.score > leaving_.score * length; entering = pursuit_.choose(entries())) {
+      const Candidate<T> candidate = pursuit_.propose(entering.index);
+      const T drift = dot(signs_.data(), fit().projection(), fit().size());
+      const T at_end = candidate.correlation + end_ * drift;
+      if (!candidate.is_independent() || (options_.nonnegative ? at_end : std::abs(at_end)) <= end_) {
+        pursuit_.pass_over(entering.index);
+        continue;
+      }
+      point_.approach(fit().size(), std::min<T>(entering.score / length, 1));
+      lambda_ = std::min(lambda_, end_ + entering.score);
+      if (fit().is_full()) return false;
+      enter(candidate, std::copysign(T{1}, at_end), drift);
       return review();
     }
-    if (leaving_.score <= end_) return stop_at(end_);
-    lambda_ = std::min(lambda_, leaving_.score);
+    if (leaving_.score == 0) return stop();
+    point_.approach(fit().size(), leaving_.score);
+    lambda_ = end_ + leaving_.score * length;
     leave(leaving_.index);
     return review();
   }
 
-  bool stop_at(T lambda) {
-    lambda_ = std::min(lambda_, lambda);
+  /// Whether the path has the leaving atom past zero already. That follows when a near copy of it enters late, and
+  /// until it is gone the correlations say nothing of the current point.
+  [[nodiscard]] bool is_overdue() const {
+    const int64_t slot = leaving_.index;
+    if (leaving_.score == 0) return false;
+    // Among exact ties an entry may stay at zero, give or take rounding. The signal's scale is near 1.
+    const T entry = signs_[slot] * (fit().coefficients()[slot] - lambda_ * slopes_[slot]);
+    return entry < 0 && entry * entry * fit().factor().energies()[slot] > kEpsilon<T>;
+  }
+
+  bool stop() {
+    point_.approach(fit().size(), 0);
+    lambda_ = end_;
     return false;
   }
 
-  void enter(int32_t atom, T sign) {
-    signs_[fit().size() - 1] = sign;
-    turn_ = (sign - std::exchange(drifts_[atom], sign)) / fit().factor().distance();
+  HWY_INLINE void enter(const Candidate<T>& candidate, T sign, T drift) {
+    pursuit_.add(candidate);
+    signs_[fit().size() - 1] = drifts_[fit().atoms().back()] = sign;
+    turn_ = (sign - drift) / fit().factor().distance();
     add_scaled(turn_, fit().factor().direction(), slopes_.data(), fit().size());
   }
 
   void leave(int64_t slot) {
     pursuit_.remove(slot);
     const int64_t last = fit().size();
+    point_.remove(slot, last);
     std::swap(signs_[slot], signs_[last]);
     std::swap(slopes_[slot], slopes_[last]);
     turn_ = -slopes_[last] * fit().factor().distance();
@@ -154,25 +178,24 @@ class Homotopy {
 
   /// Finds where this stretch of the path ends if no atom enters, and says whether anything can happen before that.
   bool review() {
-    if (pursuit_.out_of_steps()) return false;
     const Tag<T> tag;
-    const T* coefficients = fit().coefficients();
-    leaving_ = find_best<T>(fit().size(), [&](int64_t i) HWY_ATTR {
-      const Vector<T> opposite = hn::Neg(hn::Load(tag, signs_.data() + i));
-      return crossing(hn::Mul(opposite, hn::Load(tag, coefficients + i)),
-                      hn::Mul(opposite, hn::Load(tag, slopes_.data() + i)));
+    if (target_energy_ > 0) end_ = std::max(target_lambda_, lambda_at_tolerance());
+    lambda_ = std::max(lambda_, end_);
+    leaving_ = point_.aim(fit().size(), [&](int64_t i) HWY_ATTR {
+      const Vector<T> at_end =
+          hn::NegMulAdd(hn::Set(tag, end_), hn::Load(tag, slopes_.data() + i), hn::Load(tag, fit().coefficients() + i));
+      return hn::Mul(hn::Load(tag, signs_.data() + i), at_end);
     });
-    end_ = target_energy_ > 0 ? std::max(target_lambda_, lambda_at_tolerance()) : target_lambda_;
-    return !fit().exact() || leaving_.score > end_ || stop_at(end_);
+    if (fit().exact() && leaving_.score == 0) return stop();
+    return !pursuit_.out_of_steps();
   }
-
-  /// ‖w·D‖² + ridge·‖w‖², which equals ⟨s, w⟩.
-  [[nodiscard]] T heading_energy() const { return dot(signs_.data(), slopes_.data(), fit().size()); }
 
   /// The λ at which the residual r + λ·w·D falls to the tolerance, or 0 if this stretch never gets there.
   T lambda_at_tolerance() {
-    // Without a ridge, the fit's residual r is orthogonal to w·D.
-    if (ridge_ == 0) return std::sqrt(std::max<T>(target_energy_ - fit().energy(), 0) / heading_energy());
+    // Without a ridge, the fit's residual r is orthogonal to w·D, and ‖w·D‖² = ⟨s, w⟩.
+    if (ridge_ == 0)
+      return std::sqrt(std::max<T>(target_energy_ - fit().energy(), 0) /
+                       dot(signs_.data(), slopes_.data(), fit().size()));
     const int64_t features = fit().features();
     const T* residual = pursuit_.fit().residual();
     fit().combine(slopes_.data(), fit().atoms(), heading_.data());
@@ -186,6 +209,7 @@ class Homotopy {
   T ridge_;
   int64_t max_size_;
   Pursuit<T> pursuit_;
+  FeasiblePoint<T> point_;
   PaddedRow<T> signs_;    ///< s, by slot
   PaddedRow<T> slopes_;   ///< w, by slot
   PaddedRow<T> drifts_;   ///< a, by atom. That of an active atom is exactly its sign.

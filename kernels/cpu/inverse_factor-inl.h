@@ -24,9 +24,6 @@ namespace ds2p::cpu::HWY_NAMESPACE {
 template <typename T>
 class InverseFactor {
  public:
-  /// A unit vector whose weights have a larger sum of squares than this is lost in the rounding of G.
-  static constexpr T kMaxAmplification = 1 / (16 * kEpsilon<T>);
-
   explicit InverseFactor(int64_t max_size)
       : energies_(max_size + 1), coordinates_(max_size + 1), direction_(max_size + 1), reflected_(max_size + 1) {}
 
@@ -37,8 +34,6 @@ class InverseFactor {
   [[nodiscard]] const T* direction() const { return direction_.data(); }
   /// The inner product of that vector with the atom that came or went, which is its distance from the others' span.
   [[nodiscard]] T distance() const { return distance_; }
-  /// Σ (weight · ‖atom‖)² for that vector: how much it magnifies squared rounding errors.
-  [[nodiscard]] T amplification() const { return amplification_; }
   /// Entry (slot, slot) of G⁻¹.
   [[nodiscard]] T inverse_diagonal(int64_t slot) const { return dot(columns_.row(slot), columns_.row(slot), size_); }
 
@@ -50,30 +45,30 @@ class InverseFactor {
     size_ = 0;
   }
 
-  /// Adds an atom, given its inner products with the others and itself, unless it depends on them.
-  [[nodiscard]] bool append(const T* overlaps, T energy) {
+  /// Given an atom's inner products with the others, finds the weights of its projection on their span. Returns the
+  /// projection's squared norm.
+  HWY_INLINE T project(const T* overlaps, T* weights) {
     if (size_ == rows_.rows()) grow();
-    T* direction = direction_.data();
     combine(overlaps, columns_, coordinates_.data(), size_);
-    combine(coordinates_.data(), rows_, direction, size_ + 1);
-    const T pivot = energy - dot(coordinates_.data(), coordinates_.data(), size_);
-    const T weight = energy + weighted_energy(direction, energies(), size_);
-    if (!(pivot * kMaxAmplification > weight) || pivot < std::numeric_limits<T>::min()) return false;
+    combine(coordinates_.data(), rows_, weights, size_ + 1);
+    return dot(coordinates_.data(), coordinates_.data(), size_);
+  }
 
-    amplification_ = weight / pivot;
+  /// Adds the atom that was last projected, given its squared norm and its squared distance from the span.
+  HWY_INLINE void append(const T* weights, T energy, T pivot) {
     distance_ = std::sqrt(pivot);
     const Tag<T> tag;
     const Vector<T> scale = hn::Set(tag, 1 / distance_);
+    T* direction = direction_.data();
     T* row = rows_.row(size_);
     for (int64_t i = 0; i <= size_; i += kLanes<T>) {
       const auto is_new = hn::Eq(hn::Iota(tag, 0), hn::Set(tag, static_cast<T>(size_ - i)));
-      const Vector<T> weights = hn::IfThenElse(is_new, scale, hn::Mul(hn::Neg(scale), hn::Load(tag, direction + i)));
-      hn::Store(weights, tag, direction + i);
-      hn::Store(weights, tag, row + i);
+      const Vector<T> entries = hn::IfThenElse(is_new, scale, hn::Mul(hn::Neg(scale), hn::Load(tag, weights + i)));
+      hn::Store(entries, tag, direction + i);
+      hn::Store(entries, tag, row + i);
     }
     for (int64_t i = 0; i <= size_; ++i) columns_.row(i)[size_] = direction[i];
     energies_[size_++] = energy;
-    return true;
   }
 
   /// Swaps `slot` with the last, and drops it there. A Householder reflection turns the basis so that only its last
@@ -89,7 +84,6 @@ class InverseFactor {
     set_zero(normal, size_);
     add_scaled(distance_, columns_.row(last), normal, size_);
     combine(normal, rows_, direction_.data(), size_);
-    amplification_ = weighted_energy(direction(), energies(), size_);
 
     const T scale = -1 / (1 + std::abs(normal[last]));
     normal[last] += std::copysign(T{1}, normal[last]);
@@ -147,7 +141,6 @@ class InverseFactor {
   PaddedRow<T> direction_;
   PaddedRow<T> reflected_;
   T distance_ = 0;
-  T amplification_ = 0;
 };
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

@@ -9,8 +9,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
+#include <limits>
 
+#include <ds2p/kernels/cpu/feasible_point-inl.h>
 #include <ds2p/kernels/cpu/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -21,10 +22,10 @@ class Omp {
  public:
   Omp(const Dictionary<T>& dictionary, MatrixView<const T> gram, const OmpOptions& options)
       : options_(options),
-        max_size_(std::min(options.sparsity, dictionary.features())),
-        pursuit_(dictionary, {dictionary.atoms(), gram}, max_size_, options.nonnegative),
+        pursuit_(dictionary, {dictionary.atoms(), gram}, std::min(options.sparsity, dictionary.features()),
+                 options.nonnegative),
         distances_(dictionary.size()),
-        feasible_(max_size_ + 1) {}
+        feasible_(std::min(options.sparsity, dictionary.features())) {}
 
   [[nodiscard]] const ActiveSet<T>& fit() const { return pursuit_.fit(); }
 
@@ -33,110 +34,111 @@ class Omp {
     pursuit_.start(signal);
     const T tolerance = saturate<T>(options_.tolerance * signal.scale);
     target_energy_ = tolerance * tolerance;
-    blocking_.reset();
+    blocking_ = {};
+    feasible_.clear();
     if (done()) return false;
     const Tag<T> tag;
+    const Gains gains = this->gains();
     T* distances = distances_.data();
-    return add(scan([=](int64_t i) HWY_ATTR {
+    return add(find_best<T>(pursuit_.dictionary().size(), [=](int64_t i) HWY_ATTR {
       // The excess outweighs later cancellation, which would otherwise flatter atoms close to the span.
       const Vector<T> norms = hn::Load(tag, signal.norms + i);
       hn::Store(hn::Mul(hn::Mul(norms, hn::Set(tag, 1 + 16 * kEpsilon<T>)), norms), tag, distances + i);
-      return hn::Load(tag, signal.correlations + i);
+      return gains(i);
     }));
   }
 
   bool advance(T* image) {
     pursuit_.correct(image);
     const Tag<T> tag;
+    const Gains gains = this->gains();
     T* correlations = pursuit_.signal().correlations;
     T* distances = distances_.data();
     const Vector<T> step = hn::Set(tag, fit().step());
     const bool grew = std::ssize(fit().direction_atoms()) == fit().size();
     const Vector<T> flip = grew ? hn::Zero(tag) : hn::SignBit(tag);
     if (!grew) distances[fit().direction_atoms().back()] = 0;
-    Best<T> best = scan([=](int64_t i) HWY_ATTR {
+    const Best<T> best = find_best<T>(pursuit_.dictionary().size(), [=](int64_t i) HWY_ATTR {
       const Vector<T> along = hn::Load(tag, image + i);
-      const Vector<T> updated = hn::NegMulAdd(step, along, hn::Load(tag, correlations + i));
-      hn::Store(updated, tag, correlations + i);
-      hn::Store(hn::NegMulAdd(hn::Xor(along, flip), along, hn::Load(tag, distances + i)), tag, distances + i);
-      return updated;
+      const Vector<T> correlation = hn::NegMulAdd(step, along, hn::Load(tag, correlations + i));
+      const Vector<T> distance = hn::NegMulAdd(hn::Xor(along, flip), along, hn::Load(tag, distances + i));
+      hn::Store(correlation, tag, correlations + i);
+      hn::Store(distance, tag, distances + i);
+      return gains(correlation, distance, i);
     });
-    if (blocking_) {
-      std::swap(feasible_[*blocking_], feasible_[fit().size() - 1]);
-      pursuit_.remove(*blocking_);
+    if (blocking_.score > 0) {
+      pursuit_.remove(blocking_.index);
+      feasible_.remove(blocking_.index, fit().size());
       return review();
     }
-    if (pursuit_.reanchor()) best = rescan();
-    return add(best);
+    return add(pursuit_.reanchor() ? pursuit_.choose(this->gains()) : best);
   }
 
   void finish(CodeBlock<T>& block) {
-    if (fit().exact()) pursuit_.fit().prune();
-    const T* coefficients = fit().coefficients();
+    const bool blocked = blocking_.score > 0;
+    if (fit().exact() && !blocked) pursuit_.fit().prune();
     const T lowest = options_.nonnegative ? 0 : std::numeric_limits<T>::lowest();
     const double scale = pursuit_.code_scale();
-    append_code(fit().atoms(), [&](int64_t slot) { return std::max(coefficients[slot], lowest) * scale; }, block);
+    const auto value = [&](int64_t slot) {
+      return scale * (blocked ? feasible_[slot] : std::max(fit().coefficients()[slot], lowest));
+    };
+    append_code(fit().atoms(), value, block);
   }
 
  private:
-  [[nodiscard]] bool done() const {
-    return fit().size() == max_size_ || fit().energy() <= target_energy_ || fit().exact() || pursuit_.out_of_steps();
+  /// An atom nearer than this to the span would use up the precision that later ones need.
+  static constexpr T kMinPivot = 256 * kEpsilon<T>;
+
+  /// How much each of a vector of atoms would lower the energy.
+  struct Gains {
+    Significance<T> significance;
+    const T* correlations;
+    const T* distances;
+
+    HWY_INLINE Vector<T> operator()(Vector<T> correlation, Vector<T> distance, int64_t atom) const {
+      const Vector<T> excess = significance(correlation, atom);
+      return hn::Div(hn::Mul(excess, hn::Abs(excess)), hn::Abs(distance));
+    }
+    HWY_INLINE Vector<T> operator()(int64_t atom) const {
+      return (*this)(hn::Load(Tag<T>{}, correlations + atom), hn::Load(Tag<T>{}, distances + atom), atom);
+    }
+  };
+
+  [[nodiscard]] HWY_INLINE Gains gains() const {
+    return {pursuit_.significance(), pursuit_.signal().correlations, distances_.data()};
   }
 
-  /// The best atom. `update(i)` brings the vector of atoms from i on up to date, and returns their correlations.
-  template <typename Update>
-  HWY_INLINE Best<T> scan(const Update& update) {
-    const Significance<T> significance = pursuit_.significance();
-    const T* distances = distances_.data();
-    return find_best<T>(pursuit_.dictionary().size(), [&](int64_t i) HWY_ATTR {
-      const Vector<T> excess = hn::Max(significance(update(i), i), hn::Zero(Tag<T>{}));
-      return hn::Mul(hn::Div(excess, hn::Load(Tag<T>{}, distances + i)), excess);
-    });
-  }
-
-  HWY_NOINLINE Best<T> rescan() {
-    const T* correlations = pursuit_.signal().correlations;
-    return scan([=](int64_t i) HWY_ATTR { return hn::Load(Tag<T>{}, correlations + i); });
-  }
+  [[nodiscard]] bool done() const { return fit().is_full() || fit().energy() <= target_energy_ || fit().exact(); }
 
   bool add(Best<T> best) {
-    for (; best.score > 0 && !fit().exact(); best = rescan()) {
-      if (!pursuit_.add(best.index)) continue;
-      feasible_[fit().size() - 1] = 0;
-      return review();
+    for (; best.score > 0 && !fit().exact(); best = pursuit_.choose(gains())) {
+      const Candidate<T> candidate = pursuit_.propose(best.index);
+      const T norm = pursuit_.signal().norms[best.index];
+      const bool distinct = candidate.is_independent() && candidate.pivot > kMinPivot * norm * norm;
+      if (distinct && (candidate.correlation > 0 || !options_.nonnegative)) {
+        pursuit_.add(candidate);
+        return review();
+      }
+      pursuit_.pass_over(best.index);
     }
     return false;
   }
 
   /// Says whether another step is due.
-  bool review() {
-    if (options_.nonnegative) approach_fit();
-    return blocking_ || !done();
-  }
-
-  /// As in Lawson and Hanson's NNLS, moves a non-negative code toward the fit until an entry reaches zero.
-  void approach_fit() {
-    const T* coefficients = fit().coefficients();
-    T fraction = 1;
-    blocking_.reset();
-    for (int64_t slot = 0; slot < fit().size(); ++slot) {
-      if (coefficients[slot] >= 0) continue;
-      const T reach = feasible_[slot] / (feasible_[slot] - coefficients[slot]);
-      if (reach > fraction) continue;
-      fraction = reach;
-      blocking_ = slot;
+  HWY_INLINE bool review() {
+    if (options_.nonnegative) {
+      const T* coefficients = fit().coefficients();
+      blocking_ = feasible_.aim(fit().size(), [=](int64_t i) HWY_ATTR { return hn::Load(Tag<T>{}, coefficients + i); });
+      feasible_.approach(fit().size(), blocking_.score);
     }
-    for (int64_t slot = 0; slot < fit().size(); ++slot) {
-      feasible_[slot] = std::max<T>(feasible_[slot] + fraction * (coefficients[slot] - feasible_[slot]), 0);
-    }
+    return (blocking_.score > 0 || !done()) && !pursuit_.out_of_steps();
   }
 
   OmpOptions options_;
-  int64_t max_size_;
   Pursuit<T> pursuit_;
   PaddedRow<T> distances_;  ///< Of each atom from the span, squared.
-  PaddedRow<T> feasible_;
-  std::optional<int64_t> blocking_;  ///< The slot that must go before the fit can be non-negative.
+  FeasiblePoint<T> feasible_;
+  Best<T> blocking_;  ///< The slot that must go before the fit can be non-negative.
   T target_energy_ = 0;
 };
 

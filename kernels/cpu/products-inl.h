@@ -121,6 +121,9 @@ void multiply(std::span<const T* const> inputs, Terms terms, MatrixView<const T>
 template <typename T>
 class PackedAtoms {
  public:
+  /// Atoms in a panel.
+  static constexpr int64_t kWidth = tile_vectors(kTileRows) * kLanes<T>;
+
   PackedAtoms() = default;
   explicit PackedAtoms(MatrixView<const T> atoms)
       : atoms_(atoms.rows), features_(atoms.columns), panels_(ceil_div(atoms_, kWidth) * features_, kWidth) {
@@ -149,8 +152,6 @@ class PackedAtoms {
   }
 
  private:
-  static constexpr int64_t kWidth = tile_vectors(kTileRows) * kLanes<T>;
-
   int64_t atoms_ = 0;
   int64_t features_ = 0;
   PaddedMatrix<T> panels_;

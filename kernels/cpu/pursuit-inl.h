@@ -10,6 +10,7 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include <ds2p/kernels/cpu/active_set-inl.h>
 #include <ds2p/kernels/cpu/dictionary-inl.h>
@@ -35,7 +36,11 @@ template <typename T>
 class Pursuit {
  public:
   Pursuit(const Dictionary<T>& dictionary, const AtomPool<T>& pool, int64_t max_size, bool nonnegative)
-      : dictionary_(dictionary), fit_(pool, max_size), nonnegative_(nonnegative), max_steps_(64 + 16 * max_size) {}
+      : dictionary_(dictionary),
+        fit_(pool, max_size),
+        nonnegative_(nonnegative),
+        max_steps_(16 * max_size + 32 * dictionary.size()),
+        passed_over_(dictionary.size()) {}
 
   [[nodiscard]] const Dictionary<T>& dictionary() const { return dictionary_; }
   [[nodiscard]] const Signal<T>& signal() const { return signal_; }
@@ -57,13 +62,30 @@ class Pursuit {
     fit_.start(signal.values, signal.known);
     turnover_ = fit_.energy();
     steps_ = 0;
+    readmit();
   }
 
-  /// An atom that depends on the active ones is refused, and its correlation counts as zero from then on.
-  [[nodiscard]] bool add(int32_t atom) {
-    if (!fit_.add(atom, std::exchange(signal_.correlations[atom], 0))) return false;
+  [[nodiscard]] HWY_INLINE Candidate<T> propose(int32_t atom) { return fit_.propose(atom, signal_.correlations[atom]); }
+
+  /// Keeps an atom out of `choose` until the next step.
+  void pass_over(int32_t atom) {
+    passed_over_[atom] = 1;
+    any_passed_over_ = true;
+  }
+
+  /// The best atom by `scores(i)`, of those not passed over.
+  template <typename Scores>
+  HWY_NOINLINE Best<T> choose(const Scores& scores) const {
+    const Tag<T> tag;
+    return find_best<T>(dictionary_.size(), [&](int64_t i) HWY_ATTR {
+      return hn::IfThenElseZero(hn::Eq(hn::Load(tag, passed_over_.data() + i), hn::Zero(tag)), scores(i));
+    });
+  }
+
+  HWY_INLINE void add(const Candidate<T>& candidate) {
+    fit_.add(candidate);
+    signal_.correlations[fit_.atoms().back()] = 0;
     record_step();
-    return true;
   }
 
   void remove(int64_t slot) {
@@ -92,9 +114,14 @@ class Pursuit {
   /// Once the energy is below this share of the terms that it came from, half its digits have cancelled.
   static constexpr T kCancellation = sizeof(T) == 4 ? 1e-3 : 1e-7;
 
-  void record_step() {
+  void readmit() {
+    if (std::exchange(any_passed_over_, false)) set_zero(passed_over_.data(), dictionary_.size());
+  }
+
+  HWY_INLINE void record_step() {
+    readmit();
     ++steps_;
-    turnover_ += fit_.step() * fit_.step() * fit_.factor().amplification();
+    turnover_ += fit_.step_turnover();
     if (fit_.energy() < kCancellation * fit_.turnover()) fit_.refine();
   }
 
@@ -103,6 +130,8 @@ class Pursuit {
   Signal<T> signal_{};
   bool nonnegative_;
   int64_t max_steps_;
+  PaddedRow<T> passed_over_;
+  bool any_passed_over_ = false;
   int64_t steps_ = 0;
   /// Like the fit's turnover, since the correlations were last computed afresh.
   T turnover_ = 0;

@@ -34,8 +34,11 @@ class Refitter {
     fit_.start(signal_.data(), nullptr);
     for (int32_t i = 0; i < std::ssize(support); ++i) {
       scales_[i] = load("dictionary", dictionary_, support[i], atoms_.row(i));
-      static_cast<void>(fit_.add_by_signal(i, dot(atoms_.row(i), signal_.data(), fit_.features())));
+      if (fit_.is_full()) continue;
+      const Candidate<T> candidate = fit_.propose(i, 0);
+      if (candidate.is_independent()) fit_.add(candidate);
     }
+    // With no correlations given, the first round of refinement is the solve itself.
     fit_.refine();
     while (nonnegative_ && drop_negatives()) fit_.refine();
 

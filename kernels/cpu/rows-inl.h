@@ -6,6 +6,7 @@
 #define DS2P_KERNELS_CPU_ROWS_INL_H
 #endif
 
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -66,16 +67,24 @@ template <typename T, typename Scores>
 HWY_INLINE Best<T> find_best(int64_t count, const Scores& scores) {
   const Tag<T> tag;
   const hn::RebindToSigned<Tag<T>> index_tag;
+  // Scores end in a division. Comparing them a few vectors late keeps the CPU's queue clear of waiting instructions.
+  constexpr int kDelay = 2;
   Vector<T> highest = hn::Zero(tag);
   auto winners = hn::Zero(index_tag);
-  auto positions = hn::Iota(index_tag, 0);
-  for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const Vector<T> score = scores(i);
-    const auto higher = hn::Gt(score, highest);
-    highest = hn::IfThenElse(higher, score, highest);
-    winners = hn::IfThenElse(hn::RebindMask(index_tag, higher), positions, winners);
+  auto positions = hn::Iota(index_tag, -kDelay * kLanes<T>);
+  const auto compare = [&](Vector<T> score) HWY_ATTR {
+    winners = hn::IfThenElse(hn::RebindMask(index_tag, hn::Gt(score, highest)), positions, winners);
+    highest = hn::Max(score, highest);  // In this order, x86 ignores NaN as AArch64 does.
     positions = hn::Add(positions, hn::Set(index_tag, kLanes<T>));
+  };
+  std::array<Vector<T>, kDelay> waiting;
+  waiting.fill(hn::Zero(tag));
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    compare(waiting[0]);
+    for (int k = 1; k < kDelay; ++k) waiting[k - 1] = waiting[k];
+    waiting.back() = scores(i);
   }
+  for (const Vector<T> score : waiting) compare(score);
   const Vector<T> top = hn::MaxOfLanes(tag, highest);
   winners = hn::IfThenElse(hn::RebindMask(index_tag, hn::Eq(highest, top)), winners, positions);
   return {hn::GetLane(top), static_cast<int32_t>(hn::ReduceMin(index_tag, winners))};

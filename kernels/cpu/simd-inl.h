@@ -13,6 +13,7 @@
 #include <hwy/aligned_allocator.h>
 #include <hwy/highway.h>
 
+#include <ds2p/kernels/cpu/pages.h>
 #include <ds2p/kernels/cpu/views.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -47,8 +48,11 @@ template <typename T>
 class PaddedMatrix {
  public:
   PaddedMatrix() = default;
-  PaddedMatrix(int64_t rows, int64_t columns)
-      : rows_(rows), columns_(columns), stride_(padded<T>(columns)), storage_(rows * stride_) {}
+  PaddedMatrix(int64_t rows, int64_t columns) : rows_(rows), columns_(columns), stride_(padded<T>(columns)) {
+    storage_.reserve(rows * stride_);
+    prefer_huge_pages(storage_.data(), storage_.capacity() * sizeof(T));
+    storage_.resize(rows * stride_);
+  }
   explicit PaddedMatrix(MatrixView<const T> source) : PaddedMatrix(source.rows, source.columns) {
     for (int64_t i = 0; i < rows_; ++i) std::copy_n(source.row(i), columns_, row(i));
   }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <ds2p/kernels/cpu/dictionary-inl.h>
@@ -22,18 +23,19 @@ class Thresholding {
   Thresholding(const Dictionary<T>& dictionary, const ThresholdOptions& options)
       : dictionary_(dictionary),
         options_(options),
-        sparsity_(std::min(options.sparsity.value_or(dictionary.size()), dictionary.size())) {}
+        sparsity_(std::min(options.sparsity.value_or(dictionary.size()), dictionary.size())),
+        scores_(dictionary.size()) {}
 
   void encode(std::span<const Signal<T>> signals, CodeBlock<T>& block) {
     for (const Signal<T>& signal : signals) {
       select(signal);
       const size_t first = block.values.size();
-      for (const Best<T>& kept : kept_) {
-        const double norm = signal.norms[kept.index];
-        const double coefficient = signal.correlations[kept.index] / (norm * norm);
+      for (const int32_t atom : kept_) {
+        const double norm = signal.norms[atom];
+        const double coefficient = signal.correlations[atom] / (norm * norm);
         const auto value = static_cast<T>(coefficient * (dictionary_.scale() / signal.scale));
         if (value == 0) continue;
-        block.indices.push_back(kept.index);
+        block.indices.push_back(atom);
         block.values.push_back(value);
       }
       block.counts.push_back(static_cast<int32_t>(block.values.size() - first));
@@ -41,41 +43,64 @@ class Thresholding {
   }
 
  private:
+  /// Up to this sparsity, a pass over the scores for each atom kept is quicker than a partial sort.
+  static constexpr int64_t kFew = 16 * kLanes<T>;
+
+  /// Lists the atoms to keep, in ascending order. Ties go to the earlier atom.
   void select(const Signal<T>& signal) {
-    const Tag<T> tag;
-    const Vector<T> ignored_sign = options_.nonnegative ? hn::Zero(tag) : hn::SignBit(tag);
-    T cut = saturate<T>(options_.threshold * signal.scale);
+    score(signal);
     kept_.clear();
-    for (int64_t i = 0; i < dictionary_.size(); i += kLanes<T>) {
-      const Vector<T> norms = hn::Load(tag, signal.norms + i);
-      const Vector<T> magnitudes = hn::AndNot(ignored_sign, hn::Load(tag, signal.correlations + i));
-      const Vector<T> scores = hn::IfThenElseZero(hn::Gt(norms, hn::Zero(tag)), hn::Div(magnitudes, norms));
-      if (hn::AllFalse(tag, hn::Gt(scores, hn::Set(tag, cut)))) continue;
-      HWY_ALIGN std::array<T, kLanes<T>> lanes;
-      hn::Store(scores, tag, lanes.data());
-      for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-        if (lanes[lane] > cut) kept_.push_back({lanes[lane], static_cast<int32_t>(i + lane)});
-      }
-      // Raising the cut now and then lets most vectors pass untouched.
-      if (std::ssize(kept_) >= 2 * sparsity_) cut = keep_strongest();
+    if (sparsity_ <= kFew && sparsity_ < dictionary_.size()) {
+      pick_one_by_one();
+    } else {
+      pick_all_at_once();
     }
-    if (std::ssize(kept_) > sparsity_) keep_strongest();
-    if (!std::ranges::is_sorted(kept_, {}, &Best<T>::index)) std::ranges::sort(kept_, {}, &Best<T>::index);
+    if (!std::ranges::is_sorted(kept_)) std::ranges::sort(kept_);
   }
 
-  /// Returns the weakest score kept. Ties go to the earlier atom.
-  T keep_strongest() {
-    std::ranges::nth_element(kept_, kept_.begin() + sparsity_ - 1, [](const Best<T>& a, const Best<T>& b) {
-      return a.score > b.score || (a.score == b.score && a.index < b.index);
-    });
+  /// Scores are zero unless they pass the threshold.
+  void score(const Signal<T>& signal) {
+    const Tag<T> tag;
+    const Vector<T> ignored_sign = options_.nonnegative ? hn::Zero(tag) : hn::SignBit(tag);
+    const Vector<T> cut = hn::Set(tag, saturate<T>(options_.threshold * signal.scale));
+    for (int64_t i = 0; i < dictionary_.size(); i += kLanes<T>) {
+      const Vector<T> norms = hn::Load(tag, signal.norms + i);
+      const Vector<T> scores = hn::Div(hn::AndNot(ignored_sign, hn::Load(tag, signal.correlations + i)), norms);
+      const auto passed = hn::And(hn::Gt(scores, cut), hn::Gt(norms, hn::Zero(tag)));
+      hn::Store(hn::IfThenElseZero(passed, scores), tag, scores_.data() + i);
+    }
+  }
+
+  void pick_one_by_one() {
+    T* scores = scores_.data();
+    while (std::ssize(kept_) < sparsity_) {
+      const Best<T> best =
+          find_best<T>(dictionary_.size(), [=](int64_t i) HWY_ATTR { return hn::Load(Tag<T>{}, scores + i); });
+      if (best.score == 0) return;
+      kept_.push_back(best.index);
+      scores[best.index] = 0;
+    }
+  }
+
+  void pick_all_at_once() {
+    const Tag<T> tag;
+    for (int64_t i = 0; i < dictionary_.size(); i += kLanes<T>) {
+      if (hn::AllTrue(tag, hn::Eq(hn::Load(tag, scores_.data() + i), hn::Zero(tag)))) continue;
+      for (int64_t atom = i; atom < i + kLanes<T>; ++atom) {
+        if (scores_[atom] > 0) kept_.push_back(static_cast<int32_t>(atom));
+      }
+    }
+    if (std::ssize(kept_) <= sparsity_) return;
+    std::ranges::nth_element(kept_, kept_.begin() + sparsity_, {},
+                             [&](int32_t atom) { return std::pair(-scores_[atom], atom); });
     kept_.resize(sparsity_);
-    return kept_.back().score;
   }
 
   const Dictionary<T>& dictionary_;
   ThresholdOptions options_;
   int64_t sparsity_;
-  std::vector<Best<T>> kept_;
+  PaddedRow<T> scores_;
+  std::vector<int32_t> kept_;
 };
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

@@ -82,9 +82,20 @@ std::vector<Problem> all_problems() {
   problems.push_back(make_problem("averages", at::cat({some, (some + some.roll(1, 0)) / 2}), signals));
   problems.push_back(make_problem("ties", gaussian({kAtoms, 7}, 7).sign() / 2, gaussian({kSignals, 7}, 8).round() / 2));
   problems.push_back(make_problem("coherent", (atoms + 2 * atoms[0]) / 2, signals));
-  problems.push_back(make_problem(
-      "low rank", atoms.slice(1, 0, 5).mm(some.slice(0, 0, 5)).mul(64).round().slice(1, 0, 5).repeat({1, 3}) / 64,
-      signals.slice(1, 0, 15)));
+  problems.push_back(make_problem("low rank", atoms.slice(1, 0, 5).repeat({1, 3}), signals.slice(1, 0, 15)));
+  return problems;
+}
+
+std::vector<Problem> nearly_singular_problems() {
+  const at::Tensor atoms = unit_atoms(kAtoms, kFeatures, 5);
+  const at::Tensor signals = unit_atoms(kSignals, kFeatures, 6);
+  std::vector<Problem> problems;
+  for (const double gap : {1e-2, 1e-3, 1e-4, 1e-7}) {
+    const at::Tensor twins = atoms + gap * unit_atoms(kAtoms, kFeatures, 9);
+    const at::Tensor flat = atoms * at::where(at::arange(kFeatures) < 9, 1.0, gap);
+    problems.push_back(make_problem(fmt::format("twins {} apart", gap), at::cat({atoms, twins}), signals));
+    problems.push_back(make_problem(fmt::format("flat to {}", gap), flat, signals));
+  }
   return problems;
 }
 
@@ -157,6 +168,17 @@ TEST_P(Coders, LassoStopsOnThePathAtTheTolerance) {
       EXPECT_LT(kkt_violation(problem, codes, options), precision(1e-4, 1e-7)) << ridge;
       EXPECT_THAT(row_norms(problem.residuals(codes)), TensorNear(expected, precision(1e-3, 1e-6))) << ridge;
     }
+  });
+}
+
+TEST_P(Coders, NearlySingularDictionariesCostAtMostHalfTheDigits) {
+  for_each_case(nearly_singular_problems(), [](const Problem& problem, bool nonnegative) {
+    for (LassoOptions options : {LassoOptions{.lambda = 0.2}, {.lambda = 0.01}, {.lambda = 1e-4}, {.tolerance = 0.4}}) {
+      options.nonnegative = nonnegative;
+      EXPECT_LT(kkt_violation(problem, encode(problem, options), options), precision(2e-3, 1e-7)) << options.lambda;
+    }
+    const at::Tensor codes = encode(problem, OmpOptions{.sparsity = kAtoms, .nonnegative = nonnegative});
+    EXPECT_LT(largest((problem.correlations(codes) / problem.scales()).abs() * (codes != 0)), precision(2e-3, 1e-7));
   });
 }
 
@@ -337,6 +359,25 @@ TEST_P(Coders, LongCodesAreOptimalToo) {
   for (const CoderOptions& options : std::array<CoderOptions, 2>{OmpOptions{301}, LassoOptions{}}) {
     EXPECT_LT(largest(row_norms(problem.residuals(encode(problem, options)))), precision(1e-5, 1e-13));
   }
+}
+
+TEST(SparseCoder, FormsAgreeOnAGramMatrixOfSeveralChunks) {
+  const at::Tensor dictionary = unit_atoms(1'201, 33, 30);
+  const at::Tensor signals = unit_atoms(kSignals, 33, 31);
+  test::for_each_simd_target([&] {
+    for (const CoderOptions& options : each_coder()) {
+      EXPECT_THAT(SparseCoder(dictionary, kMany).encode(signals, options).to_dense(),
+                  TensorNear(SparseCoder(dictionary, 0).encode(signals, options).to_dense(), 1e-12));
+    }
+  });
+}
+
+TEST(SparseCoder, ThresholdKeepsManyOfTheStrongest) {
+  const at::Tensor dictionary = unit_atoms(301, kFeatures, 32);
+  const at::Tensor signals = unit_atoms(kSignals, kFeatures, 33);
+  const at::Tensor products = signals.mm(dictionary.t());
+  const at::Tensor expected = products * (products.abs() >= std::get<0>(products.abs().topk(200)).slice(1, 199));
+  EXPECT_THAT(threshold(dictionary, signals, {.sparsity = 200}).to_dense(), TensorNear(expected, 1e-13));
 }
 
 TEST(SparseCoder, CodesWithTooManyAtomsForAGramMatrix) {
