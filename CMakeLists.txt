@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(ds2p VERSION 0.1.0 LANGUAGES CXX)
 
+option(DS2P_BUILD_PROGRAM "Build the ds2p program, which needs image, archive and report libraries" ${PROJECT_IS_TOP_LEVEL})
 option(DS2P_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -15,7 +16,7 @@ find_package(Torch 2.10 REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(hwy REQUIRED)
+find_package(hwy 1.3 REQUIRED)
 
 include(cmake/Targets.cmake)
 
@@ -30,6 +31,19 @@ add_subdirectory(data)
 add_subdirectory(kernels)
 add_subdirectory(algorithms)
 add_subdirectory(models)
+add_subdirectory(training)
+
+if(DS2P_BUILD_PROGRAM)
+  # Files, reports and experiments: what the program adds to the library.
+  add_library(ds2p_app STATIC)
+  ds2p_configure(ds2p_app)
+  target_link_libraries(ds2p_app PUBLIC ds2p)
+  target_precompile_headers(ds2p_app PRIVATE <ATen/ATen.h> <fmt/format.h> <nlohmann/json.hpp>)
+  add_subdirectory(io)
+  add_subdirectory(report)
+  add_subdirectory(experiments)
+  add_subdirectory(cli)
+endif()
 
 if(DS2P_BUILD_TESTS)
   enable_testing()

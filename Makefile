@@ -12,7 +12,7 @@ build: env
 	cmake --build build --parallel $(JOBS)
 
 test: build
-	ctest --test-dir build --output-on-failure
+	ctest --test-dir build --parallel $(JOBS) --verbose
 
 demo: build
 	build/bin/ds2p compare configs/demo.json --out runs/demo --overwrite

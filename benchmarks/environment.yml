@@ -10,6 +10,7 @@ dependencies:
   - libopenblas=0.3.34=*openmp*
   - scikit-learn=1.9.1
   - pillow=12.3.0
+  - safetensors=0.8.0
   - pip
   - pip:
       - spams-bin==2.6.14

@@ -13,6 +13,8 @@ PROGRAM = ROOT / "build" / "bin" / "ds2p"
 THREAD_COUNTS = (1, 2)
 
 torch.ops.load_library(str(ROOT / "build" / "lib" / "libds2p.so"))
+# The flag is per thread, and threads inherit it, so it is set before PyTorch starts any.
+torch.set_flush_denormal(True)
 
 
 @contextmanager

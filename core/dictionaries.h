@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,11 @@ void check_stack(at::TensorList dictionaries);
 void check_finite(const at::Tensor& matrix, std::string_view name, int64_t first_row = 0);
 
 [[nodiscard]] std::vector<int64_t> atom_counts(at::TensorList dictionaries);
+
+/// The residual that rounding alone leaves of a sparse signal of unit norm, in float32 or float64.
+[[nodiscard]] inline double rounding_level(at::ScalarType dtype) {
+  return 2 * (dtype == at::kDouble ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
+}
 
 /// D_1 ⋯ D_L: [atoms of layer 1, features]. Its rows need not have unit norm.
 [[nodiscard]] at::Tensor product(at::TensorList dictionaries);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -65,6 +66,12 @@ void read_json(const Json& json, T& value, const std::string& path = "") {
     const Json items = json.is_array() || json.is_null() ? json : Json::array({json});
     value.assign(items.size(), {});
     for (size_t i = 0; i < items.size(); ++i) read_json(items[i], value[i], fmt::format("{}[{}]", path, i));
+  } else if constexpr (std::is_same_v<T, std::map<std::string, double>>) {
+    detail::require_type(json.is_object(), json, path, "an object");
+    for (const auto& item : json.items())
+      read_json(item.value(), value[item.key()], detail::child_path(path, item.key()));
+  } else if constexpr (std::is_same_v<T, Json>) {
+    value = json;
   } else if constexpr (std::is_enum_v<T>) {
     detail::require_type(json.is_string(), json, path, "a name");
     value = static_cast<T>(find_name(json.get<std::string>(), names(value), path, "a valid choice"));

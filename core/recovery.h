@@ -14,6 +14,13 @@ struct AtomErrors {
   double worst = 1;
   double median = 1;
   double found = 0;  ///< The share of true atoms matched with |cos| > 0.99.
+
+  static void describe(auto& field) {
+    field("span", &AtomErrors::span, Any{}, "The layers that were compared, as one product.");
+    field("worst", &AtomErrors::worst, Any{}, "The largest error of an atom.");
+    field("median", &AtomErrors::median, Any{}, "The median error.");
+    field("found", &AtomErrors::found, Any{}, "The share of true atoms that were found.");
+  }
 };
 
 struct Recovery {

@@ -1,6 +1,7 @@
 #include <ds2p/core/sparse_codes.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -11,6 +12,10 @@ namespace {
 at::Tensor offsets_of(const at::Tensor& counts) { return at::cat({at::zeros({1}, at::kLong), counts.cumsum(0)}); }
 
 }  // namespace
+
+SparseCodes SparseCodes::zeros(int64_t rows, int64_t atoms, at::ScalarType dtype) {
+  return {at::zeros({rows + 1}, at::kLong), at::empty({0}, at::kInt), at::empty({0}, dtype), atoms};
+}
 
 SparseCodes SparseCodes::from_dense(const at::Tensor& codes) {
   const at::Tensor dense = codes.detach().cpu();
@@ -43,6 +48,10 @@ at::Tensor SparseCodes::to_dense() const {
   return at::zeros({rows(), atoms}, values.options()).index_put_({entry_rows(), indices}, values);
 }
 
+Source SparseCodes::as_source() const {
+  return {rows(), atoms, [codes = *this](const at::Tensor& picked) { return codes.select(picked).to_dense(); }};
+}
+
 SparseCodes SparseCodes::slice(int64_t begin, int64_t end) const {
   const auto first = offsets[begin].item<int64_t>();
   const auto last = offsets[end].item<int64_t>();
@@ -60,6 +69,39 @@ SparseCodes SparseCodes::select(const at::Tensor& picked) const {
 
 SparseCodes SparseCodes::filter(const at::Tensor& keep) const {
   return {offsets_of(keep).index_select(0, offsets), indices.masked_select(keep), values.masked_select(keep), atoms};
+}
+
+SparseCodes SparseCodes::keep_largest(int64_t count) const {
+  const at::Tensor by_size = values.abs().argsort(/*stable=*/true, 0, /*descending=*/true);
+  const at::Tensor rows_of = entry_rows();
+  const at::Tensor ranked = by_size.index_select(0, rows_of.index_select(0, by_size).argsort(/*stable=*/true));
+  const at::Tensor ranks = at::arange(entries()) - offsets.index_select(0, rows_of);
+  return filter(at::empty({entries()}, at::kBool).index_put_({ranked}, ranks < count));
+}
+
+SparseCodes SparseCodes::replace(const at::Tensor& picked, const SparseCodes& others) const {
+  const at::Tensor sources = at::arange(rows()).index_put_({picked}, rows() + at::arange(others.rows()));
+  return concatenate(std::array{*this, others}).select(sources);
+}
+
+// A counting sort by atom.
+SparseCodes SparseCodes::transposed() const {
+  const at::Tensor starts = offsets_of(indices.bincount({}, atoms));
+  const at::Tensor users = at::empty_like(indices);
+  const at::Tensor sources = at::empty({entries()}, at::kLong);
+  std::vector<int64_t> next(starts.const_data_ptr<int64_t>(), starts.const_data_ptr<int64_t>() + atoms);
+  const auto* bounds = offsets.const_data_ptr<int64_t>();
+  const auto* atom_of = indices.const_data_ptr<int32_t>();
+  auto* user_at = users.data_ptr<int32_t>();
+  auto* source_at = sources.data_ptr<int64_t>();
+  for (int64_t row = 0, count = rows(); row < count; ++row) {
+    for (int64_t entry = bounds[row]; entry < bounds[row + 1]; ++entry) {
+      const int64_t place = next[atom_of[entry]]++;
+      user_at[place] = static_cast<int32_t>(row);
+      source_at[place] = entry;
+    }
+  }
+  return {starts, users, values.index_select(0, sources), rows()};
 }
 
 }  // namespace ds2p

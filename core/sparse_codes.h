@@ -5,6 +5,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <ds2p/core/source.h>
+
 namespace ds2p {
 
 /// Codes [n, atoms] in compressed sparse rows, on the CPU. Indices ascend within a row, and no stored value is zero.
@@ -14,6 +16,7 @@ struct SparseCodes {
   at::Tensor values;   ///< [entries] float32 or float64
   int64_t atoms = 0;
 
+  [[nodiscard]] static SparseCodes zeros(int64_t rows, int64_t atoms, at::ScalarType dtype);
   [[nodiscard]] static SparseCodes from_dense(const at::Tensor& codes);
   [[nodiscard]] static SparseCodes concatenate(std::span<const SparseCodes> parts);
 
@@ -23,6 +26,8 @@ struct SparseCodes {
   /// The row of each entry: [entries] int64.
   [[nodiscard]] at::Tensor entry_rows() const;
   [[nodiscard]] at::Tensor to_dense() const;
+  /// The codes as signals [n, atoms], made dense as they are read.
+  [[nodiscard]] Source as_source() const;
 
   /// The rows from `begin` up to `end`.
   [[nodiscard]] SparseCodes slice(int64_t begin, int64_t end) const;
@@ -30,6 +35,12 @@ struct SparseCodes {
   [[nodiscard]] SparseCodes select(const at::Tensor& picked) const;
   /// Only the entries where `keep` [entries] bool is set.
   [[nodiscard]] SparseCodes filter(const at::Tensor& keep) const;
+  /// Only the `count` largest magnitudes of each row.
+  [[nodiscard]] SparseCodes keep_largest(int64_t count) const;
+  /// With the rows that `picked` [m] int64 names taken from `others` [m, atoms].
+  [[nodiscard]] SparseCodes replace(const at::Tensor& picked, const SparseCodes& others) const;
+  /// [atoms, n]: for each atom, the rows that use it.
+  [[nodiscard]] SparseCodes transposed() const;
 };
 
 }  // namespace ds2p

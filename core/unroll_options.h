@@ -31,7 +31,7 @@ struct UnrollOptions {
   std::vector<double> lambda = {0.1};
   double lambda_start = 0;
   double lambda_decay = 0.975;
-  double momentum = 1;
+  std::optional<double> momentum = std::nullopt;
   std::vector<double> step_sizes = {};
   Nonnegative nonnegative = Nonnegative::kNone;
   bool cascade = false;
@@ -47,7 +47,9 @@ struct UnrollOptions {
     field("lambda_start", &Self::lambda_start, AtLeast{0},
           "If above layer 1's λ, every λ starts higher in proportion.");
     field("lambda_decay", &Self::lambda_decay, Between{0, 1}, "Factor by which they then fall at each iteration.");
-    field("momentum", &Self::momentum, Between{0, 1}, "Cap on FISTA's momentum: 1 is FISTA, 0 is ISTA.");
+    field("momentum", &Self::momentum, Between{0, 1},
+          "Cap on FISTA's momentum: 1 is FISTA, 0 is ISTA. Left out: 1 for one layer, and lower for several, which "
+          "otherwise never settle.");
     field("step_sizes", &Self::step_sizes, Above{0}, "One for all layers, or one a layer. Left out, each is 1/‖D‖₂².");
     field("nonnegative", &Self::nonnegative, Any{}, "Which layers have a one-sided threshold.");
     field("cascade", &Self::cascade, Any{},

@@ -65,6 +65,11 @@ Prepared Preprocessing::apply(const at::Tensor& signals) const {
   return result;
 }
 
+at::Tensor Preprocessing::apply_to_atoms(const at::Tensor& atoms) const {
+  const Preprocessing linear_part{options, {}, whitening, {}, {}};
+  return linear_part.apply(atoms).signals;
+}
+
 Source Preprocessing::apply_to(const Source& data) const {
   return data.map([steps = *this](const at::Tensor& signals) { return steps.apply(signals).signals; });
 }

@@ -32,6 +32,7 @@ struct PreprocessingOptions {
   }
 
   [[nodiscard]] int64_t channels() const { return colour ? 3 : 1; }
+  bool operator==(const PreprocessingOptions&) const = default;
 };
 
 /// Signals with what was taken from each one, which `Preprocessing::undo` puts back.
@@ -54,6 +55,8 @@ struct Preprocessing {
 
   /// signals [n, features]; the result has their type.
   [[nodiscard]] Prepared apply(const at::Tensor& signals) const;
+  /// atoms [m, features] -> the atoms of the prepared signals, if these were the atoms of the raw ones.
+  [[nodiscard]] at::Tensor apply_to_atoms(const at::Tensor& atoms) const;
   [[nodiscard]] Source apply_to(const Source& data) const;
   [[nodiscard]] at::Tensor undo(const Prepared& prepared) const;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include <ATen/ATen.h>
 
@@ -35,13 +37,15 @@ std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorLis
                                         const at::Tensor& lambda, at::ArrayRef<double> steps, int64_t one_sided,
                                         const UnrollOptions& options) {
   const std::vector<double> factors = continuation(options);
-  const Recurrence recurrence{.steps = steps.vec(),
-                              .momenta = fista_momenta(options.iterations, options.momentum),
-                              .nonnegative_layers = one_sided,
-                              .tolerance = options.tolerance,
-                              .settled = std::ranges::find(factors, factors.back()) - factors.begin(),
-                              .first_differentiated = std::max<int64_t>(
-                                  options.iterations - options.gradient_steps.value_or(options.iterations), 0)};
+  const Recurrence recurrence{
+      .steps = steps.vec(),
+      .momenta = fista_momenta(options.iterations,
+                               options.momentum.value_or(steps.size() == 1 ? 1 : damped_momentum(unroll_pace(steps)))),
+      .nonnegative_layers = one_sided,
+      .tolerance = options.tolerance,
+      .settled = std::ranges::find(factors, factors.back()) - factors.begin(),
+      .first_differentiated =
+          std::max<int64_t>(options.iterations - options.gradient_steps.value_or(options.iterations), 0)};
   // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
   const at::Tensor step_products = at::tensor(steps).flip(0).cumprod(0).flip(0);
   const at::Tensor thresholds = at::outer(at::tensor(factors), step_products).to(signals.options()) * lambda;
@@ -67,6 +71,10 @@ void check_arguments(const at::Tensor& signals, at::TensorList dictionaries, con
 }
 
 }  // namespace
+
+double unroll_pace(at::ArrayRef<double> steps) {
+  return std::min(0.5, std::sqrt(std::accumulate(steps.begin(), steps.end(), 1.0, std::multiplies{})));
+}
 
 std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<double>& given) {
   if (given.size() == dictionaries.size()) return given;

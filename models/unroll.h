@@ -19,6 +19,12 @@ namespace ds2p {
 [[nodiscard]] std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList dictionaries,
                                              const UnrollOptions& options, const at::Tensor& lambda = {});
 
+/// √(c_1 ⋯ c_L), at most ½. An accelerated unroll converges by about this share an iteration.
+[[nodiscard]] double unroll_pace(at::ArrayRef<double> steps);
+
+/// The cap on the momentum that damps an unroll of this pace well.
+[[nodiscard]] inline double damped_momentum(double pace) { return 1 - 0.5 * pace; }
+
 /// One step size a layer: those `given`, or else 1/‖D‖₂².
 [[nodiscard]] std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<double>& given = {});
 

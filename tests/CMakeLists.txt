@@ -5,8 +5,22 @@ add_executable(ds2p_tests)
 ds2p_configure(ds2p_tests)
 target_include_directories(ds2p_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ds2p_tests PRIVATE ds2p ds2p_simd GTest::gmock GTest::gmock_main)
-target_precompile_headers(ds2p_tests PRIVATE <ATen/ATen.h> <fmt/format.h> <gmock/gmock.h>)
+target_precompile_headers(ds2p_tests PRIVATE <ATen/ATen.h> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp>)
+# The tests spend their time in the library, so optimising them would only slow the build.
+target_compile_options(ds2p_tests PRIVATE -O0)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+if(DS2P_BUILD_PROGRAM)
+  target_link_libraries(ds2p_tests PRIVATE ds2p_app)
+  target_compile_definitions(ds2p_tests PRIVATE DS2P_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+else()
+  list(FILTER test_sources EXCLUDE REGEX "/tests/(io|cli|report)/")
+endif()
 target_sources(ds2p_tests PRIVATE ${test_sources})
-add_test(NAME ds2p_tests COMMAND ds2p_tests --gtest_brief=1)
+
+# Two shards, which CTest runs side by side.
+foreach(shard RANGE 1)
+  add_test(NAME ds2p_tests_${shard} COMMAND ds2p_tests --gtest_brief=1)
+  set_tests_properties(ds2p_tests_${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard};OMP_WAIT_POLICY=passive")
+endforeach()

@@ -78,6 +78,8 @@ struct SparseRows {
     for (int64_t i = 0; i < rows; ++i) supports.emplace_back(columns);
   }
 
+  void find_support(int64_t index) { supports[index].find_nonzeros(values.row(index), values.columns()); }
+
   void clear(int64_t index) {
     T* row = values.row(index);
     if (supports[index].size() * kLanes<T> > values.columns()) {

@@ -17,7 +17,8 @@ namespace ds2p::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kForwardTile = 4 * kTileRows;
-constexpr int64_t kBackwardWindow = 2 * kTileRows;
+constexpr int64_t kSparseWindow = 18;
+constexpr int64_t kDenseWindow = 3;
 constexpr int64_t kMostPartialSums = 64;
 
 // Up to `most` samples, but few enough that a small batch still makes eight tiles for the threads to share.
@@ -43,9 +44,7 @@ class SimdUnroll final : public Unroll<T> {
 
   void backward(const std::vector<MatrixView<const T>>& code_gradients,
                 const UnrollGradients<T>& gradients) const override {
-    const Recurrence& recurrence = network_.problem.recurrence;
-    const int64_t window =
-        std::clamp<int64_t>(recurrence.iterations() - recurrence.first_differentiated, 1, kBackwardWindow);
+    const int64_t window = backward_window();
     const int64_t tile = tile_size(samples(), kMaxFrames / window);
     const int64_t block_size = tile * std::max<int64_t>(ceil_div(samples(), tile * kMostPartialSums), 1);
     std::vector<std::unique_ptr<BackwardPass<T>>> passes(worker_count());
@@ -63,6 +62,19 @@ class SimdUnroll final : public Unroll<T> {
 
  private:
   [[nodiscard]] int64_t samples() const { return network_.problem.signals.rows; }
+
+  // Sparse codes want a long window, over which their few atoms repeat. Dense ones want more samples in the tile.
+  [[nodiscard]] int64_t backward_window() const {
+    int64_t entries = 0;
+    int64_t rows = 0;
+    int64_t longest = 1;
+    for (const Tape<T>& tape : tapes_) {
+      entries += tape.entries();
+      rows += tape.iterations();
+      longest = std::max(longest, tape.iterations());
+    }
+    return std::min(longest, 2 * entries > rows * network_.layers.front().atoms() ? kDenseWindow : kSparseWindow);
+  }
 
   Network<T> network_;
   std::vector<Tape<T>> tapes_;

@@ -13,11 +13,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <ds2p/kernels/cpu/row_sums-inl.h>
 #include <ds2p/kernels/cpu/unroll_frames-inl.h>
+#include <ds2p/kernels/cpu/unroll_tape-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace ds2p::cpu::HWY_NAMESPACE {
@@ -44,6 +47,22 @@ struct BlockGradients {
   }
 };
 
+/// Going back through a converged unroll, a sample's gradient shrinks geometrically. This tells when all the iterations
+/// that remain could no longer change the sums by one rounding.
+template <typename T>
+struct Fading {
+  T recent = 0;  ///< Σ‖push‖₁ over this window.
+  T peak = 0;
+  bool vanished = false;
+
+  void close_window(int64_t frames, int64_t remaining) {
+    peak = std::max(peak, recent);
+    // Momentum can carry a gradient past two iterations that show none.
+    if (frames > 2) vanished = recent * static_cast<T>(remaining) < std::numeric_limits<T>::epsilon() * peak;
+    recent = 0;
+  }
+};
+
 /// One thread's workspace. It reverses a tile of samples through a window of iterations at a time. A sample's supports
 /// barely change within a window, so the dictionaries' gradients become small dense matrix products.
 template <typename T>
@@ -58,7 +77,10 @@ class BackwardPass {
         frames_(network, tile * window),
         point_gradient_(tile, network.layers.front().atoms()),
         carried_(tile, network.layers.front().atoms()),
-        windows_(tile) {
+        older_(2, network.layers.front().atoms()),
+        windows_(tile),
+        live_(tile),
+        fading_(tile) {
     for (const Layer<T>& layer : network.layers) {
       push_.emplace_back(tile * window, layer.atoms());
       upper_gradient_.emplace_back(layer.is_gram() ? 0 : tile * window, layer.features());
@@ -77,6 +99,7 @@ class BackwardPass {
     for (int64_t stop = longest; stop > 0; stop -= window_) {
       const int64_t first = std::max<int64_t>(stop - window_, 0);
       replay(end - begin, first, stop);
+      if (all_frames_.empty()) continue;
       for (int64_t t = stop - first - 1; t >= 0; --t) {
         picked_.clear();
         for (const auto& frames : windows_) {
@@ -88,6 +111,7 @@ class BackwardPass {
       for (int64_t l = 0; l < network_.depth(); ++l) {
         if (auto& dictionary = sums.dictionaries[l]) add_dictionary_gradient(l, *dictionary);
       }
+      for (int64_t slot = 0; slot < end - begin; ++slot) fading_[slot].close_window(std::ssize(windows_[slot]), first);
     }
   }
 
@@ -106,6 +130,7 @@ class BackwardPass {
   // Returns the length of the sample's tape.
   int64_t start(int64_t slot) {
     const MatrixView<const T>& given = code_gradients_.front();
+    fading_[slot] = {};
     std::fill_n(point_gradient_.row(slot), point_gradient_.columns(), T{0});
     std::fill_n(carried_.row(slot), carried_.columns(), T{0});
     if (given.data != nullptr) std::copy_n(given.row(begin_ + slot), given.columns, carried_.row(slot));
@@ -114,25 +139,56 @@ class BackwardPass {
 
   // Rebuilds the frames of the tape's iterations from `first` up to `stop`.
   void replay(int64_t samples, int64_t first, int64_t stop) {
-    SparseRows<T>& points = frames_.hidden.front();
     all_frames_.clear();
+    picked_.clear();
     for (int64_t slot = 0; slot < samples; ++slot) {
       const Tape<T>& tape = tapes_[begin_ + slot];
+      const int64_t end = fading_[slot].vanished ? first : std::min(stop, tape.iterations());
       windows_[slot].clear();
-      for (int64_t index = first; index < std::min(stop, tape.iterations()); ++index) {
+      if (first < end) tape.find_live_vectors(first, end + 2, live_[slot]);
+      for (int64_t index = first; index < end; ++index) {
         const auto f = static_cast<int32_t>(slot * window_ + index - first);
-        const auto point = tape.point(index);
         frames_.sample[f] = begin_ + slot;
         frames_.iteration[f] = network_.problem.recurrence.first_differentiated + index;
-        points.clear(f);
-        points.supports[f].assign(point.atoms);
-        T* row = points.values.row(f);
-        for (size_t j = 0; j < point.atoms.size(); ++j) row[point.atoms[j]] = point.values[j];
+        restore(f, index == first);
         windows_[slot].push_back(f);
         all_frames_.push_back(f);
+        if (const T* kept = tape.kept_frame(index)) {
+          frames_.load(f, kept);
+        } else {
+          picked_.push_back(f);
+        }
       }
     }
-    frames_.descend(network_, all_frames_);
+    frames_.descend(network_, picked_);
+  }
+
+  // Layer 1's point and codes. A sample's frames come in order, and `recent_` carries its last two codes along.
+  void restore(int32_t frame, bool opens) {
+    const Tag<T> tag;
+    const int64_t index = tape_index(frame);
+    const Support live = live_[slot_of(frame)];
+    const Tape<T>& tape = tape_of(frame);
+    if (opens) {
+      tape.read(index, live, older_.row(0));
+      tape.read(index + 1, live, older_.row(1));
+      recent_ = {older_.row(0), older_.row(1)};
+    }
+    const auto [earlier, later] = recent_;
+    SparseRows<T>& points = frames_.hidden.front();
+    points.clear(frame);
+    T* point = points.values.row(frame);
+    const Vector<T> momentum = hn::Set(tag, index > 0 ? network_.momentum(frames_.iteration[frame] - 1) : 0);
+    points.supports[frame].template fill<T>([&](const auto& add) HWY_ATTR {
+      for (const int32_t i : live) {
+        const Vector<T> before = hn::Load(tag, earlier + i);
+        const Vector<T> after = hn::Load(tag, later + i);
+        hn::Store(index > 0 ? extrapolate(before, after, momentum) : before, tag, point + i);
+        add(i, is_nonzero(hn::Or(before, after)));
+      }
+    });
+    tape.read(index + 2, live, frames_.codes.front().row(frame));
+    recent_ = {later, frames_.codes.front().row(frame)};
   }
 
   void reverse_outward(MatrixView<T> signal_gradients, PaddedMatrix<T>& threshold_gradients) {
@@ -151,70 +207,79 @@ class BackwardPass {
     }
   }
 
-  // Undoes the momentum p = (1 + β)x⁺ − βx and layer 1's threshold. Returns ⟨sign(u), push⟩.
-  // Only the taped atoms are updated: what is stale elsewhere is rewritten before a threshold lets it through.
-  T push_deepest(int32_t frame) {
-    const auto point = tape_of(frame).point(tape_index(frame) + 1);
-    const T momentum = network_.momentum(frames_.iteration[frame]);
-    const T step = network_.step(0);
-    SparseRows<T>& push = push_.front();
-    push.clear(frame);
-    push.supports[frame].assign(point.atoms);
-    T* HWY_RESTRICT pushed = push.values.row(frame);
-    const T* HWY_RESTRICT from_point = point_gradient_.row(slot_of(frame));
-    T* HWY_RESTRICT carried = carried_.row(slot_of(frame));
-    T signed_sum = 0;
-    for (size_t j = 0; j < point.atoms.size(); ++j) {
-      const int32_t i = point.atoms[j];
-      const T sign = point.signs[j];
-      const T signed_push = -step * sign * (carried[i] + (1 + momentum) * from_point[i]);
-      carried[i] = -momentum * from_point[i];
-      pushed[i] = sign * signed_push;
-      signed_sum += signed_push;
-    }
-    return signed_sum;
-  }
-
-  // Undoes the threshold of a layer above the first. Returns ⟨sign(u), push⟩.
-  T push_upper(int64_t l, int32_t frame) {
+  // Lets a gradient through layer ℓ's threshold. `visit(pass)` calls `pass(i, −u′)` for each vector that may be active.
+  // Returns ⟨sign(u), push⟩.
+  template <typename Visit>
+  HWY_INLINE T push_through(int64_t l, int32_t frame, const Visit& visit) {
     const Tag<T> tag;
-    const int64_t atoms = network_.layers[l].atoms();
     const Vector<T> step = hn::Set(tag, network_.step(l));
-    const bool is_output = code_gradients_[l].data != nullptr && tape_index(frame) + 1 == tape_of(frame).iterations();
-    const T* given = is_output ? code_gradients_[l].row(frames_.sample[frame]) : nullptr;
     const T* codes = frames_.codes[l].row(frame);
-    const T* from_below = upper_gradient_[l - 1].row(frame);
     T* pushed = push_[l].values.row(frame);
     Vector<T> signed_sum = hn::Zero(tag);
+    Vector<T> size = hn::Zero(tag);
     push_[l].supports[frame].template fill<T>([&](const auto& add) HWY_ATTR {
-      for (int64_t i = 0; i < atoms; i += kLanes<T>) {
-        Vector<T> negated = hn::Load(tag, from_below + i);
-        if (is_output) negated = hn::Sub(negated, hn::LoadN(tag, given + i, atoms - i));
+      visit([&](int64_t i, Vector<T> negated) HWY_ATTR {
         const Vector<T> code = hn::Load(tag, codes + i);
         const Vector<T> push = hn::IfThenElseZero(is_nonzero(code), hn::Mul(step, negated));
         hn::Store(push, tag, pushed + i);
         signed_sum = hn::Add(signed_sum, hn::Xor(push, hn::And(code, hn::SignBit(tag))));
+        size = hn::Add(size, hn::Abs(push));
         add(i, is_nonzero(push));
-      }
+      });
     });
+    fading_[slot_of(frame)].recent += hn::ReduceSum(tag, size);
     return hn::ReduceSum(tag, signed_sum);
   }
 
+  // Undoes the momentum p = (1 + β)x⁺ − βx first. Entries off the point's support may be stale, but the threshold
+  // stops those.
+  T push_deepest(int32_t frame) {
+    const Tag<T> tag;
+    const T momentum = network_.momentum(frames_.iteration[frame]);
+    const T* from_point = point_gradient_.row(slot_of(frame));
+    T* carried = carried_.row(slot_of(frame));
+    push_.front().clear(frame);
+    return push_through(0, frame, [&](const auto& pass) HWY_ATTR {
+      for (const int32_t i : Support(live_[slot_of(frame)])) {
+        const Vector<T> gradient = hn::Load(tag, from_point + i);
+        pass(i, hn::NegMulSub(hn::Set(tag, 1 + momentum), gradient, hn::Load(tag, carried + i)));
+        hn::Store(hn::Mul(hn::Set(tag, -momentum), gradient), tag, carried + i);
+      }
+    });
+  }
+
+  T push_upper(int64_t l, int32_t frame) {
+    const Tag<T> tag;
+    const int64_t atoms = network_.layers[l].atoms();
+    const bool is_output = code_gradients_[l].data != nullptr && tape_index(frame) + 1 == tape_of(frame).iterations();
+    const T* given = is_output ? code_gradients_[l].row(frames_.sample[frame]) : nullptr;
+    const T* from_below = upper_gradient_[l - 1].row(frame);
+    return push_through(l, frame, [&](const auto& pass) HWY_ATTR {
+      for (int64_t i = 0; i < atoms; i += kLanes<T>) {
+        const Vector<T> negated = hn::Load(tag, from_below + i);
+        pass(i, is_output ? hn::Sub(negated, hn::LoadN(tag, given + i, atoms - i)) : negated);
+      }
+    });
+  }
+
   void reverse_inward() {
+    const Tag<T> tag;
     for (int64_t l = network_.depth() - 1; l >= 0; --l) {
       return_through(l);
-      const T inverse_step = 1 / network_.step(l);
+      const Vector<T> inverse_step = hn::Set(tag, 1 / network_.step(l));
       for (const int32_t f : picked_) {
-        const T* HWY_RESTRICT returned = returned_[l].row(f);
-        const T* HWY_RESTRICT pushed = push_[l].values.row(f);
+        const T* returned = returned_[l].row(f);
+        const T* pushed = push_[l].values.row(f);
+        const auto own_part = [&](int64_t i) HWY_ATTR {
+          return hn::NegMulAdd(inverse_step, hn::Load(tag, pushed + i), hn::Load(tag, returned + i));
+        };
         if (l == 0) {
-          T* HWY_RESTRICT total = point_gradient_.row(slot_of(f));
-          for (const int32_t i : frames_.hidden[0].supports[f].view())
-            total[i] = returned[i] - inverse_step * pushed[i];
+          T* total = point_gradient_.row(slot_of(f));
+          for (const int32_t i : Support(live_[slot_of(f)])) hn::Store(own_part(i), tag, total + i);
         } else {
-          T* HWY_RESTRICT total = upper_gradient_[l - 1].row(f);
-          for (int64_t i = 0, count = returned_[l].columns(); i < count; ++i) {
-            total[i] += returned[i] - inverse_step * pushed[i];
+          T* total = upper_gradient_[l - 1].row(f);
+          for (int64_t i = 0, count = returned_[l].columns(); i < count; i += kLanes<T>) {
+            hn::Store(hn::Add(hn::Load(tag, total + i), own_part(i)), tag, total + i);
           }
         }
       }
@@ -245,10 +310,12 @@ class BackwardPass {
     if (!network_.layers[l].is_gram()) add_products(push_[l], frames_.excess[l], sums);
   }
 
-  // Sample by sample where the supports differ, and as one deeper product where they cover most atoms anyway.
+  // As one deep product where that costs less than one for each sample. A product's rows each cost its depth, plus
+  // loading and storing the sums.
   void add_products(const SparseRows<T>& left, const PaddedMatrix<T>& right, RowSums<T>& sums) {
-    if (3 * total_support(left, all_frames_) >
-        2 * std::ssize(all_frames_) * left.values.columns() * window_ / (window_ + 4)) {
+    constexpr int64_t kOverhead = 4;
+    if (total_support(left, all_frames_) * (window_ + kOverhead) >
+        std::ssize(all_frames_) * left.values.columns() * window_) {
       sums.add_product(left.values, frames_.scratch.of(left, all_frames_), right, all_frames_);
       return;
     }
@@ -273,11 +340,18 @@ class BackwardPass {
   PaddedMatrix<T> point_gradient_;  // p′ of the iteration after.
   PaddedMatrix<T> carried_;         // The rest of x′.
 
+  PaddedMatrix<T> older_;  // The two codes before a window.
+  std::pair<const T*, const T*> recent_;
+
   // Lists of frames.
   std::vector<std::vector<int32_t>> windows_;
   std::vector<int32_t> all_frames_;
   std::vector<int32_t> picked_;
   std::vector<int32_t> in_full_;
+
+  // For each sample, the vectors of layer 1 that are not zero throughout the window. The others are never touched.
+  std::vector<std::vector<int32_t>> live_;
+  std::vector<Fading<T>> fading_;
 };
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

@@ -13,6 +13,7 @@
 
 #include <ds2p/kernels/cpu/unroll_frames-inl.h>
 #include <ds2p/kernels/cpu/unroll_screen-inl.h>
+#include <ds2p/kernels/cpu/unroll_tape-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace ds2p::cpu::HWY_NAMESPACE {
@@ -25,9 +26,9 @@ class ForwardPass {
   ForwardPass(const Network<T>& network, int64_t tile)
       : network_(network),
         frames_(network, tile),
-        code_(tile, deepest().atoms()),
+
         correlations_(tile, deepest().atoms()),
-        tapes_(tile) {
+        tapes_(tile, Tape<T>(deepest().atoms())) {
     for (int64_t f = 0; f < tile; ++f) screens_.emplace_back(deepest());
   }
 
@@ -39,31 +40,36 @@ class ForwardPass {
       if (k == 0 || k == recurrence.wake_at()) wake(block.size());
       if (awake_.empty()) continue;
       const bool taped = tapes != nullptr && k >= recurrence.first_differentiated;
-      if (taped && k == recurrence.first_differentiated) record();
+      if (taped && k == recurrence.first_differentiated) {
+        record(point().values);
+        record(code());
+      }
       iterate(k);
-      if (taped) record();
+      if (taped) {
+        keep_dense_frames();
+        record(code());
+      }
       std::swap(awake_, restless_);
     }
     for (int64_t f = 0; f < block.size(); ++f) {
       for (int64_t l = 0; l < network_.depth(); ++l) {
-        std::copy_n((l == 0 ? code_ : frames_.codes[l]).row(f), codes[l].columns, codes[l].row(block.begin + f));
+        std::copy_n(frames_.codes[l].row(f), codes[l].columns, codes[l].row(block.begin + f));
       }
-      // A copy has no spare capacity, and the scratch tape keeps its own for the next tile.
-      if (tapes != nullptr) tapes[block.begin + f] = tapes_[f];
+      if (tapes != nullptr) tapes[block.begin + f] = tapes_[f].take();
     }
   }
 
  private:
   [[nodiscard]] const Layer<T>& deepest() const { return network_.layers.front(); }
   [[nodiscard]] SparseRows<T>& point() { return frames_.hidden.front(); }
+  [[nodiscard]] PaddedMatrix<T>& code() { return frames_.codes.front(); }
 
   void start(const Block& block) {
     for (int64_t f = 0; f < block.size(); ++f) {
       frames_.sample[f] = block.begin + f;
       point().clear(f);
-      std::fill_n(code_.row(f), code_.stride(), T{0});
+      std::fill_n(code().row(f), code().stride(), T{0});
       screens_[f].forget();
-      tapes_[f].clear();
     }
   }
 
@@ -72,8 +78,15 @@ class ForwardPass {
     std::iota(awake_.begin(), awake_.end(), 0);
   }
 
-  void record() {
-    for (const int32_t f : awake_) tapes_[f].record(point().supports[f].view(), point().values.row(f), code_.row(f));
+  void record(const PaddedMatrix<T>& rows) {
+    for (const int32_t f : awake_) tapes_[f].record(rows.row(f), screens_[f].live_vectors());
+  }
+
+  void keep_dense_frames() {
+    for (const int32_t f : awake_) {
+      if (!deepest().is_sparse() && 4 * point().supports[f].size() > 3 * deepest().atoms())
+        frames_.save(f, tapes_[f].keep_frame());
+    }
   }
 
   // Advances the awake samples, and lists in `restless_` those that have not converged.
@@ -103,7 +116,7 @@ class ForwardPass {
     }
     deepest().correlate(excess, stale_, correlations_);
     for (const int32_t f : stale_) {
-      screens_[f].renew(deepest(), excess.row(f), level, point().values.row(f), code_.row(f), correlations_.row(f));
+      screens_[f].renew(deepest(), excess.row(f), level, point().values.row(f), code().row(f), correlations_.row(f));
     }
   }
 
@@ -116,7 +129,7 @@ class ForwardPass {
     const Vector<T> momentum = hn::Set(tag, network_.momentum(k));
     const T* correlations = correlations_.row(frame);
     T* p = point().values.row(frame);
-    T* x = code_.row(frame);
+    T* x = code().row(frame);
     Vector<T> moved = hn::Zero(tag);
     point().supports[frame].template fill<T>([&](const auto& add) HWY_ATTR {
       for (const int32_t i : screens_[frame].live_vectors()) {
@@ -125,7 +138,7 @@ class ForwardPass {
         const Vector<T> after = shrink(hn::NegMulAdd(step, hn::Load(tag, correlations + i), from), low, high);
         moved = hn::Max(moved, hn::AbsDiff(after, from));
         hn::Store(after, tag, x + i);
-        hn::Store(hn::MulAdd(momentum, hn::Sub(after, before), after), tag, p + i);
+        hn::Store(extrapolate(before, after, momentum), tag, p + i);
         add(i, is_nonzero(hn::Or(after, before)));
       }
     });
@@ -134,7 +147,7 @@ class ForwardPass {
 
   const Network<T>& network_;
   Frames<T> frames_;
-  PaddedMatrix<T> code_;
+
   PaddedMatrix<T> correlations_;
   std::vector<Screen<T>> screens_;
   std::vector<Tape<T>> tapes_;

@@ -1,5 +1,5 @@
 /// The part of an ML-ISTA step that lies above layer 1. The forward pass runs it, and the backward pass runs it again
-/// from the taped points, which costs less than the memory traffic of taping it.
+/// from the taped codes: unless those are dense, that costs less than the memory traffic of taping it.
 #if defined(DS2P_KERNELS_CPU_UNROLL_FRAMES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef DS2P_KERNELS_CPU_UNROLL_FRAMES_INL_H
 #undef DS2P_KERNELS_CPU_UNROLL_FRAMES_INL_H
@@ -48,6 +48,12 @@ HWY_INLINE V shrink(V values, V low, V high) {
   return hn::Sub(values, hn::Clamp(values, low, high));
 }
 
+/// The next point: p = x⁺ + β·(x⁺ − x).
+template <typename V>
+HWY_INLINE V extrapolate(V before, V after, V momentum) {
+  return hn::MulAdd(momentum, hn::Sub(after, before), after);
+}
+
 /// A frame is one iteration of one sample, and is a row of each matrix here. Lists go by layer, the deepest first.
 template <typename T>
 struct Frames {
@@ -61,7 +67,7 @@ struct Frames {
   Frames(const Network<T>& network, int64_t count) : sample(count), iteration(count), scratch(network.widest) {
     for (const Layer<T>& layer : network.layers) {
       hidden.emplace_back(count, layer.atoms());
-      codes.emplace_back(hidden.size() > 1 ? count : 0, layer.atoms());
+      codes.emplace_back(count, layer.atoms());
       excess.emplace_back(count, layer.features());
     }
   }
@@ -72,7 +78,7 @@ struct Frames {
     for (int64_t l = 0; l < last; ++l) {
       SparseRows<T>& next = hidden[l + 1];
       network.layers[l].apply(hidden[l], picked, next.values, scratch);
-      for (const int32_t f : picked) next.supports[f].find_nonzeros(next.values.row(f), next.values.columns());
+      for (const int32_t f : picked) next.find_support(f);
     }
     network.layers[last].apply(hidden[last], picked, excess[last], scratch);
     for (const int32_t f : picked) {
@@ -81,13 +87,38 @@ struct Frames {
       for (int64_t i = 0, count = excess[last].columns(); i < count; ++i) residual[i] -= signal[i];
     }
     for (int64_t l = last; l > 0; --l) {
-      network.layers[l].correlate(excess[l], picked, codes[l]);
+      if (!network.layers[l].is_gram()) network.layers[l].correlate(excess[l], picked, codes[l]);
       for (const int32_t f : picked) threshold(network, l, f);
     }
   }
 
+  /// Appends to `copy` all that `descend` wrote for a frame.
+  void save(int32_t frame, std::vector<T>& copy) {
+    for_each_descended(
+        [&](PaddedMatrix<T>& rows) { copy.insert(copy.end(), rows.row(frame), rows.row(frame) + rows.columns()); });
+  }
+
+  /// Takes the place of `descend`, from what `save` kept.
+  void load(int32_t frame, const T* copy) {
+    for_each_descended([&](PaddedMatrix<T>& rows) {
+      std::copy_n(copy, rows.columns(), rows.row(frame));
+      copy += rows.columns();
+    });
+    for (size_t l = 1; l < hidden.size(); ++l) hidden[l].find_support(frame);
+  }
+
  private:
-  // Turns the correlations that `codes` holds into the codes.
+  template <typename Visit>
+  void for_each_descended(const Visit& visit) {
+    for (size_t l = 0; l < hidden.size(); ++l) {
+      visit(excess[l]);
+      if (l == 0) continue;
+      visit(hidden[l].values);
+      visit(codes[l]);
+    }
+  }
+
+  // Turns correlations into codes. They are in `codes`, except in Gram form, where the excess already is them.
   void threshold(const Network<T>& network, int64_t layer, int64_t frame) {
     const Tag<T> tag;
     const Vector<T> step = hn::Set(tag, network.step(layer));
@@ -95,61 +126,15 @@ struct Frames {
     const Vector<T> high = hn::Set(tag, network.threshold(iteration[frame], layer));
     const T* h = hidden[layer].values.row(frame);
     T* u = codes[layer].row(frame);
+    const T* correlations = network.layers[layer].is_gram() ? excess[layer].row(frame) : u;
     T* difference = excess[layer - 1].row(frame);
     for (int64_t i = 0, count = codes[layer].columns(); i < count; i += kLanes<T>) {
       const Vector<T> before = hn::Load(tag, h + i);
-      const Vector<T> after = shrink(hn::NegMulAdd(step, hn::Load(tag, u + i), before), low, high);
+      const Vector<T> after = shrink(hn::NegMulAdd(step, hn::Load(tag, correlations + i), before), low, high);
       hn::Store(after, tag, u + i);
       hn::Store(hn::Sub(before, after), tag, difference + i);
     }
   }
-};
-
-/// What the backward pass needs of one sample: the point p before each differentiated iteration and after the last.
-/// Each is kept on the atoms that are active in either of the two codes it was made from.
-template <typename T>
-class Tape {
- public:
-  struct Point {
-    Support atoms;
-    const T* values;
-    const int8_t* signs;  ///< Of the later code.
-  };
-
-  [[nodiscard]] int64_t iterations() const { return std::ssize(offsets_) - 2; }
-
-  [[nodiscard]] Point point(int64_t index) const {
-    const int64_t first = offsets_[index];
-    return {
-        {atoms_.data() + first, atoms_.data() + offsets_[index + 1]}, values_.data() + first, signs_.data() + first};
-  }
-
-  void record(Support atoms, const T* point, const T* code) {
-    const int64_t first = offsets_.back();
-    offsets_.push_back(first + std::ssize(atoms));
-    atoms_.insert(atoms_.end(), atoms.begin(), atoms.end());
-    values_.resize(atoms_.size());
-    signs_.resize(atoms_.size());
-    T* HWY_RESTRICT values = values_.data() + first;
-    int8_t* HWY_RESTRICT signs = signs_.data() + first;
-    for (size_t j = 0; j < atoms.size(); ++j) {
-      values[j] = point[atoms[j]];
-      signs[j] = static_cast<int8_t>(static_cast<int>(code[atoms[j]] > 0) - static_cast<int>(code[atoms[j]] < 0));
-    }
-  }
-
-  void clear() {
-    offsets_.resize(1);
-    atoms_.clear();
-    values_.clear();
-    signs_.clear();
-  }
-
- private:
-  std::vector<int64_t> offsets_{0};
-  std::vector<int32_t> atoms_;
-  std::vector<T> values_;
-  std::vector<int8_t> signs_;
 };
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

@@ -48,6 +48,7 @@ class Layer {
   [[nodiscard]] int64_t atoms() const { return atoms_; }
   [[nodiscard]] int64_t features() const { return features_; }
   [[nodiscard]] bool is_gram() const { return gram_; }
+  [[nodiscard]] bool is_sparse() const { return width_ > 0; }
 
   /// Hölder's bound on |⟨v, atom⟩| over all atoms, given ‖v‖₂ and ‖v‖∞.
   [[nodiscard]] T correlation_bound(T l2, T largest) const { return std::min(l2 * largest_l2_, largest * largest_l1_); }
@@ -59,6 +60,10 @@ class Layer {
   void apply(const SparseRows<T>& inputs, Support frames, PaddedMatrix<T>& outputs, SupportUnion& scratch) const {
     if (is_sparse()) {
       for (const int32_t f : frames) scatter(inputs.values.row(f), inputs.supports[f].view(), outputs.row(f));
+      return;
+    }
+    if (std::ssize(frames) > kTileRows && 2 * total_support(inputs, frames) > std::ssize(frames) * atoms_) {
+      apply_by_panels(inputs.values, frames, scratch.of(inputs, frames), outputs);
       return;
     }
     for (size_t first = 0; first < frames.size(); first += kTileRows) {
@@ -82,7 +87,12 @@ class Layer {
     if (is_sparse()) {
       gather(input, DenseTerms{chosen}, output);
     } else {
-      for (const int32_t atom : chosen) output[atom] = dot(input, dense_.row(atom), features_);
+      std::array<T, kTileRows> values{};
+      for (size_t first = 0; first < chosen.size(); first += kTileRows) {
+        const Support group = chosen.subspan(first, std::min<size_t>(kTileRows, chosen.size() - first));
+        dots(input, dense_.view(), group, values.data());
+        for (size_t i = 0; i < group.size(); ++i) output[group[i]] = values[i];
+      }
     }
   }
 
@@ -95,8 +105,6 @@ class Layer {
   // A scalar multiply-add costs about as much as this many in a vector tile.
   static constexpr int64_t kScalarCost = 10;
   static constexpr int kUnrolledWidths = 8;
-
-  [[nodiscard]] bool is_sparse() const { return width_ > 0; }
 
   // Keeps `width_` entries an atom, padded with zeros, unless some atom has too many for that to pay.
   bool gather_entries(MatrixView<const T> dictionary) {
@@ -162,6 +170,19 @@ class Layer {
         output[chosen.row(i)] = sum;
       }
     });
+  }
+
+  // For dense inputs. Each panel of columns serves all the frames while it is in the cache.
+  void apply_by_panels(const PaddedMatrix<T>& inputs, Support frames, Support shared, PaddedMatrix<T>& outputs) const {
+    constexpr int64_t kWidth = tile_vectors(kTileRows) * kLanes<T>;
+    const auto rows = row_pointers(inputs, frames);
+    auto targets = row_pointers(outputs, frames);
+    for (int64_t column = 0; column < features_; column += kWidth) {
+      const MatrixView<const T> panel{dense_.row(0) + column, atoms_, std::min(kWidth, features_ - column),
+                                      dense_.stride()};
+      for (size_t i = 0; i < frames.size(); ++i) targets[i] = outputs.row(frames[i]) + column;
+      multiply<T>({rows.data(), frames.size()}, DenseTerms{shared}, panel, targets.data());
+    }
   }
 
   // Row by row, each atom costs a load from the L2 cache; in a tile, half a cycle for each row.

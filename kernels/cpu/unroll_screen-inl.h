@@ -28,7 +28,10 @@ class Screen {
   /// The first position of each vector that holds a candidate.
   [[nodiscard]] Support live_vectors() const { return {live_.data(), live_count_}; }
 
-  void forget() { reference_level_ = 0; }
+  void forget() {
+    reference_level_ = 0;
+    live_count_ = 0;
+  }
 
   [[nodiscard]] bool holds(const Layer<T>& layer, const T* excess, T level) const {
     if (!(reference_level_ > 0) || !layer.prefers_chosen(candidates_.size())) return false;

@@ -21,6 +21,10 @@ TEST(SparseCodes, EveryOperationAgreesWithItsDenseForm) {
     EXPECT_THAT(SparseCodes::concatenate(halves).to_dense(), tensor_eq(dense));
     EXPECT_THAT(codes.select(picked).to_dense(), tensor_eq(dense.index_select(0, picked)));
     EXPECT_THAT(codes.filter(codes.values > 0).to_dense(), tensor_eq(dense.relu()));
+    EXPECT_THAT(codes.keep_largest(1).to_dense(), tensor_eq(dense * (dense.abs() == dense.abs().amax(1, true))));
+    EXPECT_THAT(codes.replace(at::arange(5, 9), halves[0]).to_dense(),
+                tensor_eq(at::cat({dense.slice(0, 0, 5), dense.slice(0, 0, 4)})));
+    EXPECT_THAT(codes.transposed().to_dense(), tensor_eq(dense.t()));
   }
 }
 

@@ -77,16 +77,19 @@ TEST_P(FusedUnroll, ValuesAndGradientsMatchAutogradThroughTheReference) {
 }
 
 TEST_P(FusedUnroll, Float32StaysNearTheFloat64Reference) {
-  const std::vector<at::Tensor> expected = results(GetParam(), Backend::kReference);
+  Case tested = GetParam();
+  const std::vector<at::Tensor> inputs = inputs_of(tested, at::kDouble);
+  tested.options.step_sizes = step_sizes(at::TensorList(inputs).slice(2), tested.options.step_sizes);
+  const std::vector<at::Tensor> expected = results(tested, Backend::kReference);
   test::for_each_simd_target([&] {
-    const std::vector<at::Tensor> actual = results(GetParam(), Backend::kFused, at::kFloat);
+    const std::vector<at::Tensor> actual = results(tested, Backend::kFused, at::kFloat);
     const size_t depth = GetParam().widths.size() - 1;
     for (size_t i = 0; i < depth; ++i) EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-3)) << "layer " << i;
-    // Rounding may flip an entry that lies on a threshold, which makes one sample's gradient jump.
-    for (size_t i = depth; i < expected.size(); ++i) {
-      EXPECT_LT(((actual[i] - expected[i]).abs().sum() / expected[i].abs().sum()).item<double>(), 0.02)
-          << "result " << i;
-    }
+    // Rounding may flip an entry that lies on a threshold. That makes one sample's gradient jump, but not the others'.
+    const at::Tensor by_sample = (actual[depth] - expected[depth]).norm(2, 1) / expected[depth].norm(2, 1);
+    EXPECT_LT(by_sample.nanmedian().item<double>(), 1e-3);
+    for (size_t i = depth; i < expected.size(); ++i)
+      EXPECT_THAT(actual[i], TensorNear(expected[i], 0.15)) << "result " << i;
   });
 }
 
@@ -111,6 +114,7 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"DenseCodes", {51, 37, 19}, 0, {.iterations = 14, .lambda = {1e-4}}, 59},
         Case{"OneSample", {131, 43, 21}, 3, {.iterations = 30}, 1},
         Case{"ManySamples", {53, 31, 13}, 2, {.iterations = 13}, 421},
+        Case{"GradientFadesAway", {37, 19}, 0, {.iterations = 900, .lambda = {0.3}, .momentum = 0.6}},
         Case{"Ista", {131, 43, 21}, 3, {.iterations = 30, .momentum = 0}},
         Case{"FallingLambda",
              {131, 43, 21},

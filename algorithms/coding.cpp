@@ -1,0 +1,60 @@
+#include <ds2p/algorithms/coding.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include <ATen/ATen.h>
+
+namespace ds2p {
+
+double Coding::rms_residual() const { return residuals.square().mean().sqrt().item<double>(); }
+
+Coding Coding::select(const at::Tensor& picked) const {
+  return {codes.select(picked), residuals.index_select(0, picked)};
+}
+
+Coding Coding::replace(const at::Tensor& picked, const Coding& others) const {
+  return {codes.replace(picked, others.codes), residuals.index_put({picked}, others.residuals)};
+}
+
+Coding Coding::improve(const at::Tensor& picked, const Coding& others, double cutoff) const {
+  const auto cost = [&](const Coding& coding) {
+    return coding.residuals.square().add(coding.codes.offsets.diff(), cutoff * cutoff);
+  };
+  const at::Tensor better = (cost(others) < cost(*this).index_select(0, picked)).nonzero().squeeze(1);
+  return replace(picked.index_select(0, better), others.select(better));
+}
+
+Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
+                   const std::function<SparseCodes(const at::Tensor&, const Block&)>& code) {
+  const at::Tensor residuals = at::empty({samples.size()}, at::kDouble);
+  if (samples.size() == 0) return {SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type()), residuals};
+  std::vector<SparseCodes> parts(ceil_div(samples.size(), Source::kBlockRows));
+  for_each_block(samples.size(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+    const at::Tensor signals = samples.slice(block.begin, block.end);
+    parts[block.index] = code(signals, block);
+    const at::Tensor gaps = reconstruct(parts[block.index], dictionary).sub_(signals);
+    residuals.slice(0, block.begin, block.end).copy_(gaps.norm(2, 1));
+  });
+  return {SparseCodes::concatenate(parts), residuals};
+}
+
+Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options) {
+  const SparseCoder coder(dictionary, samples.size());
+  return code_blocks(dictionary, samples,
+                     [&](const at::Tensor& signals, const Block& /*block*/) { return coder.encode(signals, options); });
+}
+
+Coding refit_all(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, bool nonnegative) {
+  return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& block) {
+    return refit(dictionary, signals, codes.slice(block.begin, block.end), nonnegative);
+  });
+}
+
+OmpOptions greedy_options(const at::Tensor& dictionary, const CodeBudget& budget) {
+  return {.sparsity = std::min({budget.sparsity, dictionary.size(0), dictionary.size(1)}),
+          .nonnegative = budget.nonnegative};
+}
+
+}  // namespace ds2p

@@ -1,0 +1,66 @@
+#include <ds2p/algorithms/shear.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/kernels/tensor_views.h>
+
+namespace ds2p {
+namespace {
+
+constexpr int64_t kLeastUsers = 6;
+constexpr int64_t kMostUsers = 64;  // Enough to tell.
+constexpr double kAgreeingShare = 0.6;
+constexpr double kSpread = 0.3;
+// A larger ratio is more likely to be structure: two atoms that a deeper atom mixes.
+constexpr double kLargestRatio = 0.3;
+
+// The small ratio that most users agree on, or 0. Users who need the partner anyway have no say.
+double steady_ratio(std::vector<double>& ratios, int64_t users) {
+  const auto silent =
+      static_cast<int64_t>(std::erase_if(ratios, [](double ratio) { return std::abs(ratio) > kLargestRatio; }));
+  const double needed = std::max<double>(kAgreeingShare * static_cast<double>(users - silent), kLeastUsers);
+  if (static_cast<double>(ratios.size()) < needed) return 0;
+  const auto middle = ratios.begin() + std::ssize(ratios) / 2;
+  std::ranges::nth_element(ratios, middle);
+  const double median = *middle;
+  const auto near = std::ranges::count_if(
+      ratios, [&](double ratio) { return std::abs(ratio - median) <= kSpread * std::abs(median); });
+  return static_cast<double>(near) >= needed ? median : 0;
+}
+
+}  // namespace
+
+at::Tensor unshear(const at::Tensor& atoms, const SparseCodes& codes) {
+  const SparseCodes wide{codes.offsets, codes.indices, codes.values.to(at::kDouble), codes.atoms};
+  const SparseCodes transposed = wide.transposed();
+  const auto rows = sparse_view<double>(wide);
+  const auto users = sparse_view<double>(transposed);
+  const at::Tensor mended = atoms.clone();
+  std::vector<std::vector<double>> ratios(codes.atoms);
+  std::vector<int32_t> partners;
+  for (int64_t atom = 0; atom < codes.atoms; ++atom) {
+    const int64_t count = std::min(std::ssize(users.support(atom)), kMostUsers);
+    if (count < kLeastUsers) continue;
+    for (int64_t use = 0; use < count; ++use) {
+      const int32_t row = users.support(atom)[use];
+      for (int64_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; ++entry) {
+        const int32_t partner = rows.indices[entry];
+        if (ratios[partner].empty()) partners.push_back(partner);
+        ratios[partner].push_back(rows.values[entry] / users.row_values(atom)[use]);
+      }
+    }
+    for (const int32_t partner : partners) {
+      const double ratio = steady_ratio(ratios[partner], count);
+      if (ratio != 0) mended[atom].add_(atoms[partner], ratio);
+      ratios[partner].clear();
+    }
+    partners.clear();
+  }
+  return mended;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,147 @@
+#include <ds2p/algorithms/updates.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/outliers.h>
+#include <ds2p/algorithms/shear.h>
+#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/parallel.h>
+#include <ds2p/kernels/cpu/atom_updates.h>
+#include <ds2p/kernels/tensor_views.h>
+
+namespace ds2p {
+namespace {
+
+// Most dense values that an update reads at a time.
+constexpr int64_t kChunkValues = int64_t{1} << 22;
+
+// Y − XD
+at::Tensor residuals_of(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, int64_t begin,
+                        int64_t end) {
+  const at::Tensor residuals = dictionary.new_empty({end - begin, samples.features()});
+  for_each_block(end - begin, Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+    at::Tensor rows = residuals.slice(0, block.begin, block.end);
+    at::sub_out(rows, samples.slice(begin + block.begin, begin + block.end),
+                reconstruct(codes.slice(begin + block.begin, begin + block.end), dictionary));
+  });
+  return residuals;
+}
+
+// gram += XᵀX and targets += XᵀY. Threads split the atoms, so the order of each sum is that of the samples.
+void add_sums(const SparseCodes& codes, const at::Tensor& signals, const at::Tensor& gram, const at::Tensor& targets) {
+  const SparseCodes users = codes.transposed();
+  AT_DISPATCH_FLOATING_TYPES(gram.scalar_type(), "add_code_gram", [&] {
+    cpu::AtomUpdates<scalar_t>::add_code_gram(sparse_view<scalar_t>(codes), sparse_view<scalar_t>(users),
+                                              matrix_view<scalar_t>(gram));
+  });
+  targets.add_(reconstruct(users, signals));
+}
+
+// Solves for the change, (XᵀX + ridge)·Δ = Xᵀ(Y − XD). The ridge then biases nothing, unused atoms stay put, and
+// rounding errors scale with the residual.
+class LeastSquaresUpdate final : public UpdateStep {
+ public:
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+    const SparseCodes& codes = coding.codes;
+    const at::Tensor gram = dictionary.new_zeros({codes.atoms, codes.atoms});
+    const at::Tensor targets = at::zeros_like(dictionary);
+    const int64_t chunk = std::max(kChunkValues / samples.features(), Source::kBlockRows);
+    for (int64_t begin = 0; begin < samples.size(); begin += chunk) {
+      const int64_t end = std::min(begin + chunk, samples.size());
+      add_sums(codes.slice(begin, end), residuals_of(dictionary, samples, codes, begin, end), gram, targets);
+    }
+    const at::Tensor usage = gram.diagonal();
+    usage.mul_(1 + kRidge * rounding_level(dictionary.scalar_type())).masked_fill_(usage == 0, 1);
+    const at::Tensor factor = at::linalg_cholesky(gram.t());
+    const at::Tensor atoms = dictionary.clone();
+    for_each_block(samples.features(), kBlockFeatures, [&](const Block& block, int /*worker*/) {
+      const at::Tensor half =
+          at::linalg_solve_triangular(factor, targets.slice(1, block.begin, block.end), /*upper=*/false);
+      atoms.slice(1, block.begin, block.end).add_(at::linalg_solve_triangular(factor.t(), half, /*upper=*/true));
+    });
+    return atoms;
+  }
+
+ private:
+  static constexpr double kRidge = 1000;
+  static constexpr int64_t kBlockFeatures = 64;
+};
+
+class RobustUpdate final : public UpdateStep {
+ public:
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+    const at::Tensor factors = (clipped_residuals(coding) / coding.residuals).nan_to_num(1).to(dictionary.dtype());
+    const Source weighted(samples.size(), samples.features(), [&](const at::Tensor& rows) {
+      return samples.rows(rows) * factors.index_select(0, rows).unsqueeze(1);
+    });
+    Coding scaled = coding;
+    scaled.codes.values = coding.codes.values * factors.index_select(0, coding.codes.entry_rows());
+    return unshear(LeastSquaresUpdate().update(dictionary, weighted, scaled), coding.codes);
+  }
+};
+
+class KsvdUpdate final : public UpdateStep {
+ public:
+  explicit KsvdUpdate(bool nonnegative) : nonnegative_(nonnegative) {}
+
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+    const SparseCodes& codes = coding.codes;
+    const at::Tensor residuals = residuals_of(dictionary, samples, codes, 0, samples.size());
+    const SparseCodes users = codes.transposed();
+    const at::Tensor atoms = dictionary.clone();
+    AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "ksvd_sweep", [&] {
+      cpu::AtomUpdates<scalar_t>::ksvd_sweep(sparse_view<scalar_t>(users), matrix_view<const scalar_t>(residuals),
+                                             nonnegative_, matrix_view<scalar_t>(atoms));
+    });
+    return atoms;
+  }
+
+ private:
+  bool nonnegative_;
+};
+
+class OnlineUpdate final : public UpdateStep {
+ public:
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+    const SparseCodes& codes = coding.codes;
+    if (!gram_.defined()) {
+      gram_ = dictionary.new_zeros({codes.atoms, codes.atoms});
+      targets_ = at::zeros_like(dictionary);
+    }
+    // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
+    constexpr double kForgetting = 25;
+    const double before = std::exchange(seen_, seen_ + static_cast<double>(samples.size()));
+    const double kept = std::pow(before / seen_, kForgetting);
+    add_sums(codes, samples.all(), gram_.mul_(kept), targets_.mul_(kept));
+    const at::Tensor atoms = dictionary.clone();
+    AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "descend_coordinates", [&] {
+      cpu::AtomUpdates<scalar_t>::descend_coordinates(
+          matrix_view<const scalar_t>(gram_), matrix_view<const scalar_t>(targets_), matrix_view<scalar_t>(atoms));
+    });
+    return atoms;
+  }
+
+  void forget(const at::Tensor& atoms) override {
+    gram_.index_fill_(0, atoms, 0).index_fill_(1, atoms, 0);
+    targets_.index_fill_(0, atoms, 0);
+  }
+
+ private:
+  at::Tensor gram_;
+  at::Tensor targets_;
+  double seen_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }
+std::unique_ptr<UpdateStep> robust_update() { return std::make_unique<RobustUpdate>(); }
+std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative) { return std::make_unique<KsvdUpdate>(nonnegative); }
+std::unique_ptr<UpdateStep> online_update() { return std::make_unique<OnlineUpdate>(); }
+
+}  // namespace ds2p

@@ -1,0 +1,198 @@
+"""The fused unroll beside the same network in PyTorch, eager and compiled, on the paper's instance."""
+
+import json
+import math
+import multiprocessing
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.harness import THREAD_COUNTS, Table, best_seconds, limit_threads
+from benchmarks.instances import PAPER, generate
+
+ITERATIONS = 1000
+BATCH = 40
+LAMBDA = 0.01
+# With momentum near 1, two layers never settle, and no two implementations' gradients agree.
+MOMENTUM = 0.93
+# Compiling the whole unroll takes too long, so torch.compile gets this many iterations at a time.
+COMPILED_ITERATIONS = 10
+
+Tensor = torch.Tensor
+
+
+class Network(NamedTuple):
+    inner: Tensor
+    outer: Tensor
+    steps: tuple[float, float]
+    weight: float = LAMBDA
+    iterations: int = ITERATIONS
+
+
+Encoder = Callable[[Tensor, Network], Tensor]
+
+
+def network_of(dictionaries: Sequence[Tensor], *, sparse: bool) -> Network:
+    inner, outer = (layer.clone() for layer in dictionaries)
+    if sparse:
+        kept = inner.abs().topk(3).indices
+        inner = torch.nn.functional.normalize(torch.zeros_like(inner).scatter(1, kept, inner.gather(1, kept)))
+    elif not inner.all():
+        inner += 1e-6  # Too small to change the codes, and enough to make the layer dense.
+    first, second = (1 / float(torch.linalg.matrix_norm(layer, 2)) ** 2 for layer in (inner, outer))
+    return Network(inner.requires_grad_(), outer.requires_grad_(), (first, second))
+
+
+def fista_momenta(count: int) -> Tensor:
+    times = [1.0]
+    for _ in range(count):
+        times.append((1 + math.sqrt(1 + 4 * times[-1] ** 2)) / 2)
+    return ((torch.tensor(times[:-1]) - 1) / torch.tensor(times[1:])).clamp_max(MOMENTUM)
+
+
+def iterate(state: tuple[Tensor, Tensor], signals: Tensor, net: Network, momenta: Tensor) -> tuple[Tensor, Tensor]:
+    codes, point = state
+    first, second = net.steps
+    for k in range(len(momenta)):
+        hidden = point @ net.inner
+        residual = torch.addmm(signals, hidden, net.outer, alpha=-1)
+        upper = torch.addmm(hidden, residual, net.outer.T, alpha=second)
+        upper = torch.nn.functional.softshrink(upper, net.weight / 10 * second)
+        moved = torch.addmm(point, upper - hidden, net.inner.T, alpha=first)
+        previous, codes = codes, torch.nn.functional.softshrink(moved, net.weight * first * second)
+        point = torch.lerp(codes, previous, -momenta[k])
+    return codes, point
+
+
+compiled_iterate = torch.compile(iterate, dynamic=False)
+
+
+def pytorch(signals: Tensor, net: Network, *, compiled: bool) -> Tensor:
+    zeros = signals.new_zeros(len(signals), len(net.inner))
+    state = (zeros, zeros.clone())
+    for momenta in fista_momenta(net.iterations).split(COMPILED_ITERATIONS):
+        state = (compiled_iterate if compiled else iterate)(state, signals, net, momenta.clone())
+    return state[0]
+
+
+def native(signals: Tensor, net: Network, *, backend: str) -> Tensor:
+    options = {
+        "iterations": net.iterations,
+        "lambda": net.weight,
+        "step_sizes": net.steps,
+        "momentum": MOMENTUM,
+        "backend": backend,
+    }
+    return torch.ops.ds2p.unroll(signals, [net.inner, net.outer], json.dumps(options))[0]
+
+
+ENCODERS: dict[str, Encoder] = {
+    "fused": partial(native, backend="fused"),
+    "eager": partial(pytorch, compiled=False),
+    "compiled": partial(pytorch, compiled=True),
+}
+
+
+def training_step(encoder: Encoder, signals: Tensor, net: Network) -> Tensor:
+    loss = (signals - encoder(signals, net) @ net.inner @ net.outer).square().sum() / 2
+    return torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, [net.inner, net.outer])])
+
+
+def inference(encoder: Encoder, signals: Tensor, net: Network) -> Tensor:
+    with torch.no_grad():
+        return encoder(signals, net)
+
+
+def race(job: Callable[[Encoder, Tensor, Network], Tensor], signals: Tensor, net: Network, rounds: int) -> list[str]:
+    """Milliseconds of each encoder, the ratio to the better peer, and how far the fused result is from eager's."""
+    torch.compiler.reset()
+    job(ENCODERS["compiled"], signals, net._replace(iterations=3 * COMPILED_ITERATIONS))
+    results: dict[str, Tensor] = {}
+
+    def keep(name: str) -> None:
+        results[name] = job(ENCODERS[name], signals, net)
+
+    seconds = best_seconds({name: partial(keep, name) for name in ENCODERS}, rounds)
+    ratio = min(seconds["eager"], seconds["compiled"]) / seconds["fused"]
+    gap = float((results["fused"] - results["eager"]).norm() / results["eager"].norm())
+    return [*(f"{1000 * value:.1f}" for value in seconds.values()), f"{ratio:.1f}×", f"{gap:.0e}"]
+
+
+def nonzeros(signals: Tensor, net: Network) -> str:
+    """The mean count over the whole unroll, sampled at 20 places, and at its end."""
+    ends = range(net.iterations // 20, net.iterations + 1, net.iterations // 20)
+    counts = [inference(ENCODERS["fused"], signals, net._replace(iterations=end)).count_nonzero() for end in ends]
+    return f"{sum(map(int, counts)) / len(counts) / len(signals):.0f} / {int(counts[-1]) / len(signals):.0f}"
+
+
+def resident_megabytes(field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def step_megabytes(name: str, *, sparse: bool) -> float:
+    """How far one training step raises the peak resident memory. It needs a process of its own."""
+    instance = generate(PAPER)
+    net = network_of(instance.start, sparse=sparse)
+    training_step(ENCODERS[name], instance.signals[:BATCH], net._replace(iterations=1))
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = resident_megabytes("VmRSS")
+    training_step(ENCODERS[name], instance.signals[:BATCH], net)
+    return resident_megabytes("VmHWM") - before
+
+
+def memory() -> None:
+    table = Table("Memory of one training step, at the start (MB)", ["Inner layer", "Fused", "Eager", "Ratio"])
+    for sparse in (False, True):
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            fused, eager = (pool.apply(step_megabytes, (name,), {"sparse": sparse}) for name in ("fused", "eager"))
+        table.row("sparse" if sparse else "dense", f"{fused:.0f}", f"{eager:.0f}", f"{eager / fused:.0f}×")
+
+
+def dense_codes(signals: Tensor, net: Network) -> None:
+    """With λ = 0 nothing can be skipped, so the fused op is a chain of small matrix products."""
+    columns = ["Threads", "Iterations", "Batch", "Fused ms", "Reference ms", "Ratio", "GFLOP/s", "Large GEMM's GFLOP/s"]
+    table = Table("One training step with dense codes", columns)
+    square = torch.rand(2000, 2000)
+    encoders = {"fused": ENCODERS["fused"], "reference": partial(native, backend="reference")}
+    for threads in THREAD_COUNTS:
+        for iterations, batch in ((200, 48), (10, 512), (1, 512)):
+            dense = net._replace(weight=0, iterations=iterations)
+            jobs = {name: partial(training_step, encoder, signals[:batch], dense) for name, encoder in encoders.items()}
+            with limit_threads(threads):
+                seconds = best_seconds({**jobs, "gemm": partial(torch.mm, square, square)})
+            # Four products forward, and twice that backward. The backward pass's replay is not counted.
+            flops = 2 * 3 * 2 * (net.inner.numel() + net.outer.numel()) * iterations * batch
+            fused, reference, gemm = seconds.values()
+            rate = f"{flops / fused / 1e9:.0f}" if iterations > 10 else ""
+            times = [f"{1000 * fused:.1f}", f"{1000 * reference:.1f}", f"{reference / fused:.1f}×"]
+            table.row(threads, iterations, batch, *times, rate, f"{2 * len(square) ** 3 / gemm / 1e9:.0f}")
+
+
+def run() -> None:
+    instance = generate(PAPER, ["--set", "data.generator.samples=10000"])
+    timings = ["Fused ms", "Eager ms", "Compiled ms", "Ratio", "Gap"]
+    title = f"One training step: exact gradient, {ITERATIONS} iterations, batch {BATCH}, λ = {LAMBDA}"
+    table = Table(title, ["Threads", "Inner layer", "Weights", "Non-zeros, mean / last", *timings])
+    signals = instance.signals[:BATCH]
+    for threads in THREAD_COUNTS:
+        for sparse in (False, True):
+            for place, dictionaries in (("start", instance.start), ("truth", instance.truth)):
+                net = network_of(dictionaries, sparse=sparse)
+                with limit_threads(threads):
+                    cells = race(training_step, signals, net, rounds=3)
+                table.row(threads, "sparse" if sparse else "dense", place, nonzeros(signals, net), *cells)
+
+    table = Table(f"Inference at the truth: {ITERATIONS} iterations, two threads", ["Inner layer", "Batch", *timings])
+    for sparse in (False, True):
+        for batch in (1, 10, 100, 1000, 10000):
+            net = network_of(instance.truth, sparse=sparse)
+            with limit_threads(2):
+                cells = race(inference, instance.signals[:batch], net, rounds=3 if batch < 1000 else 1)
+            table.row("sparse" if sparse else "dense", batch, *cells)
+
+    memory()
+    dense_codes(instance.signals, network_of(instance.start, sparse=False))

@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED)
+find_package(indicators REQUIRED)
+ds2p_add_folder(ds2p_app)
+target_link_libraries(ds2p_app PRIVATE CLI11::CLI11 indicators::indicators)
+target_compile_definitions(ds2p_app PRIVATE DS2P_VERSION="${PROJECT_VERSION}")
+
+add_executable(ds2p_program main/main.cpp)
+ds2p_configure(ds2p_program)
+set_target_properties(ds2p_program PROPERTIES OUTPUT_NAME ds2p)
+target_link_libraries(ds2p_program PRIVATE ds2p_app)

@@ -1,0 +1,123 @@
+#include <ds2p/cli/commands.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <map>
+
+#include <ds2p/cli/progress.h>
+#include <ds2p/core/files.h>
+#include <ds2p/experiments/codec.h>
+#include <ds2p/experiments/runs.h>
+#include <ds2p/io/inputs.h>
+#include <ds2p/report/report.h>
+#include <ds2p/report/verdict.h>
+
+namespace ds2p {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<bool> interrupted = false;
+
+// The first signal asks the run to stop and save. A second one ends the program as usual.
+void stop_on_signals() {
+  interrupted = false;
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+WatchMaker progress_on(std::ostream& messages) {
+  stop_on_signals();
+  return [&messages](const std::string& name) { return show_progress(name, messages, interrupted); };
+}
+
+int conclude(const std::vector<Run>& runs, const fs::path& folder, Streams streams) {
+  streams.out << verdict_of(runs).text() << "Report: " << fs::absolute(folder / kReportFile).string() << '\n';
+  const auto any = [&](Stop stop) {
+    return std::ranges::any_of(runs, [&](const Run& run) { return run.summary.training.stop() == stop; });
+  };
+  if (any(Stop::kInterrupted)) return kExitInterrupted;
+  return any(Stop::kDiverged) ? kExitFailed : 0;
+}
+
+SavedModel model_of(const Arguments& arguments) {
+  for (const fs::path& input : {arguments.model, arguments.input}) {
+    std::error_code missing;
+    require(!fs::equivalent(input, arguments.out, missing), "--out is {}, which is also an input: choose another file",
+            input.string());
+  }
+  SavedModel saved = open_model(arguments.model);
+  if (arguments.dtype)
+    saved.model = saved.model.to(parse_options<LearnOptions>({{"dtype", *arguments.dtype}}).scalar_type());
+  return saved;
+}
+
+}  // namespace
+
+int train_command(const Arguments& arguments, Streams streams) {
+  const Request request(arguments.config, arguments.patches);
+  return conclude({train(request, {arguments.out, arguments.overwrite}, progress_on(streams.messages))}, arguments.out,
+                  streams);
+}
+
+int compare_command(const Arguments& arguments, Streams streams) {
+  const Request request(arguments.config, arguments.patches);
+  std::vector<Method> methods;
+  read_json(Json(arguments.methods), methods, "--method");
+  return conclude(compare(request, methods, {arguments.out, arguments.overwrite}, progress_on(streams.messages)),
+                  arguments.out, streams);
+}
+
+int report_command(const Arguments& arguments, Streams streams) {
+  require(extension_of(arguments.out) == ".html" || extension_of(arguments.out) == ".htm",
+          "--out must be an .html file, not {}", arguments.out.string());
+  std::vector<Run> runs;
+  std::vector<std::string> origins;
+  std::map<std::string, int> holders;
+  for (const fs::path& folder : arguments.folders) {
+    for (Run& run : read_runs(folder)) {
+      ++holders[run.summary.name];
+      origins.push_back(folder.string());
+      runs.push_back(std::move(run));
+    }
+  }
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (holders[runs[i].summary.name] > 1) runs[i].summary.name += fmt::format(" ({})", origins[i]);
+  }
+  write_report(arguments.out, runs);
+  streams.out << "Report: " << fs::absolute(arguments.out).string() << '\n';
+  return 0;
+}
+
+int generate_command(const Arguments& arguments, Streams streams) {
+  generate(Request(arguments.config, arguments.patches).base(), {arguments.out, arguments.overwrite});
+  streams.messages << "Wrote the data, its codes and the truth to " << arguments.out.string() << '\n';
+  return 0;
+}
+
+int encode_command(const Arguments& arguments, Streams streams) {
+  check_codes_path(arguments.out);
+  SavedModel saved = model_of(arguments);
+  saved.model.encoder = choose_encoder(saved.model, arguments.coder);
+  const CodesFile file = encode_file(saved, arguments.input);
+  write_codes(arguments.out, file);
+  streams.messages << fmt::format("Wrote {} codes with {:.2f} non-zeros each to {}\n", file.codes.rows(),
+                                  file.codes.mean_nonzeros(), arguments.out.string());
+  if (file.codes.entries() == 0)
+    streams.messages << "Every code is zero: unless the data is, lower --lambda or --tolerance.\n";
+  if (!file.extras.empty() && extension_of(arguments.out) == ".npy") {
+    streams.messages << "A .npy file holds only the codes. To decode them later, write .npz instead.\n";
+  }
+  return 0;
+}
+
+int decode_command(const Arguments& arguments, Streams streams) {
+  decode_file(model_of(arguments), read_codes(arguments.input), arguments.out);
+  streams.messages << "Wrote " << arguments.out.string() << '\n';
+  return 0;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,45 @@
+/// What each command does once its arguments are parsed. Each returns the exit status.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include <ds2p/core/options_json.h>
+#include <ds2p/experiments/coder_choice.h>
+
+namespace ds2p {
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitInterrupted = 130;
+
+/// The arguments of every command; each uses some.
+struct Arguments {
+  std::optional<std::filesystem::path> config;
+  std::vector<Json> patches;
+  std::vector<std::string> methods;
+  std::filesystem::path model;
+  std::filesystem::path input;
+  std::vector<std::filesystem::path> folders;
+  CoderChoice coder;
+  std::optional<std::string> dtype;
+  std::filesystem::path out;
+  bool overwrite = false;
+};
+
+struct Streams {
+  std::ostream& out;
+  std::ostream& messages;
+};
+
+int train_command(const Arguments& arguments, Streams streams);
+int compare_command(const Arguments& arguments, Streams streams);
+int report_command(const Arguments& arguments, Streams streams);
+int generate_command(const Arguments& arguments, Streams streams);
+int encode_command(const Arguments& arguments, Streams streams);
+int decode_command(const Arguments& arguments, Streams streams);
+
+}  // namespace ds2p

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace ds2p {
+
+/// The ds2p program. Results go to `out`, progress and messages to `messages`. Returns the exit status: 0 done,
+/// 2 bad input or usage, 1 any other failure, 130 interrupted.
+int run_program(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& messages);
+
+}  // namespace ds2p

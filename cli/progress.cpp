@@ -1,0 +1,68 @@
+#include <ds2p/cli/progress.h>
+
+#include <algorithm>
+#include <iostream>
+#include <memory>
+
+#include <indicators/progress_bar.hpp>
+#include <unistd.h>
+
+namespace ds2p {
+namespace {
+
+constexpr double kSecondsBetweenBars = 0.1;
+constexpr double kSecondsBetweenLines = 10;
+constexpr int kBarSteps = 1000;
+
+class Display {
+ public:
+  Display(std::string name, std::ostream& stream) : name_(std::move(name)), stream_(stream) {
+    namespace option = indicators::option;
+    if (&stream != &std::cerr || isatty(STDERR_FILENO) == 0) return;
+    bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{16}, option::MaxProgress{kBarSteps},
+                                                     option::PrefixText{name_ + " "}, option::Stream{stream});
+  }
+
+  void show(const Progress& progress) {
+    const double now = clock_.seconds();
+    fraction_ = std::max(fraction_, progress.fraction);
+    const StageSummary& stage = progress.summary.stages.back();
+    if (progress.stage_ends) {
+      const std::string which =
+          progress.learner.stages() > 1 ? fmt::format(", stage {}", progress.summary.stages.size()) : "";
+      stream_ << (bar_ ? "\r\033[K" : "")
+              << fmt::format("{}{}: {} ({} steps, {:.2f} s)\n", name_, which, stage.reason, stage.steps, stage.seconds);
+    } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && fraction_ > 0 &&
+               stage.steps > 0) {
+      shown_at_ = now;
+      draw(fmt::format("{:2.0f}%  about {:.0f} s left  residual {:.2g}", 100 * fraction_,
+                       now * (1 - fraction_) / fraction_, progress.step.measures.at("residual")));
+    }
+  }
+
+ private:
+  void draw(const std::string& status) {
+    if (!bar_) {
+      stream_ << name_ << ": " << status << '\n';
+      return;
+    }
+    bar_->set_option(indicators::option::PostfixText{status});
+    bar_->set_progress(std::min(static_cast<int>(fraction_ * kBarSteps), kBarSteps - 1));
+  }
+
+  std::string name_;
+  std::ostream& stream_;
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  Stopwatch clock_;
+  double shown_at_ = 0;
+  double fraction_ = 0;
+};
+
+}  // namespace
+
+Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt) {
+  return {[display = std::make_shared<Display>(name, stream)](const Progress& progress) { display->show(progress); },
+          &interrupt};
+}
+
+}  // namespace ds2p

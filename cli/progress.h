@@ -1,0 +1,14 @@
+#pragma once
+
+#include <atomic>
+#include <ostream>
+#include <string>
+
+#include <ds2p/training/fit.h>
+
+namespace ds2p {
+
+/// Shows a run's progress: on a terminal as a bar with the time left, and elsewhere as a line now and then.
+[[nodiscard]] Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt);
+
+}  // namespace ds2p

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ds2p/core/model.h>
+
+namespace ds2p {
+
+/// The flags of `ds2p encode`. All may be left out.
+struct CoderChoice {
+  std::optional<std::string> coder;
+  std::optional<int64_t> sparsity;
+  std::vector<double> lambda;
+  std::optional<double> tolerance;
+  std::optional<int64_t> unroll;
+  bool nonnegative = false;
+};
+
+/// The model's own encoder, changed only as far as `choice` asks. Refuses a flag that the coder has no use for.
+[[nodiscard]] EncoderOptions choose_encoder(const Model& model, const CoderChoice& choice);
+
+}  // namespace ds2p

@@ -1,0 +1,137 @@
+#include <ds2p/experiments/config.h>
+
+#include <algorithm>
+#include <iterator>
+#include <regex>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include <ds2p/core/files.h>
+
+namespace ds2p {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxConfigBytes = 1 << 20;
+constexpr int64_t kMaxKeyDepth = 32;
+
+void anchor_paths(RunConfig& config, const fs::path& folder) {
+  for (std::optional<fs::path>* path : {&config.data.path, &config.init, &config.truth}) {
+    if (*path) *path = fs::weakly_canonical(folder / **path);
+  }
+}
+
+// A flag that picks the data or the start displaces the config's other way of giving it.
+void apply_patches(RunConfig& config, const std::vector<Json>& patches) {
+  for (const Json& patch : patches) {
+    const auto alone = parse_options<RunConfig>(patch);
+    if (alone.data.path) config.data.generator.reset();
+    if (alone.init) config.init_snr.reset();
+    if (alone.init_snr) config.init.reset();
+    read_json(patch, config);
+  }
+  anchor_paths(config, fs::current_path());
+}
+
+// Drops a shared option from the learners that cannot take it, provided that one can.
+template <typename T>
+void confine(std::vector<RunConfig>& runs, const T& shared, T LearnOptions::* option, bool MethodTraits::* takes) {
+  const auto can_take = [&](const RunConfig& run) { return traits_of(run.method).*takes; };
+  if (std::ranges::none_of(runs, can_take)) return;
+  for (RunConfig& run : runs) {
+    if (!can_take(run) && run.*option == shared) run.*option = {};
+  }
+}
+
+template <Described T>
+void list_keys(const T& options, const std::string& path, std::string& table) {
+  const auto field = [&]<typename Value, typename Owner>(std::string_view key, Value Owner::* member,
+                                                         const auto& /*limits*/, std::string_view help) {
+    const Value& value = options.*member;
+    const std::string place = detail::child_path(path, key);
+    std::string meaning(help);
+    if constexpr (std::is_enum_v<Value>) meaning += fmt::format(" One of `{}`.", fmt::join(names(value), "`, `"));
+    const bool shown = !Described<Value> && !as_json(value).empty();
+    table +=
+        fmt::format("| `{}` | {} | {} |\n", place, shown ? fmt::format("`{}`", as_json(value).dump()) : "", meaning);
+    if constexpr (Described<Value>) list_keys(value, place, table);
+    if constexpr (std::is_same_v<Value, std::optional<GeneratorOptions>>) list_keys(GeneratorOptions{}, place, table);
+  };
+  T::describe(field);
+}
+
+}  // namespace
+
+std::string config_reference() {
+  std::string table = "| Key | Default | Meaning |\n|---|---|---|\n";
+  list_keys(Config{}, "", table);
+  return table;
+}
+
+Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) {
+  if (file) {
+    const Json json = parse_json(read_file(*file, kMaxConfigBytes), file->string());
+    in_context(file->string(), [&] {
+      config_ = parse_options<Config>(json);
+      anchor_paths(config_, fs::absolute(*file).parent_path());
+      for (const Json& entry : config_.learners) {
+        const std::string path = fmt::format("learners[{}]", listed_.size());
+        LearnerConfig& learner = listed_.emplace_back(config_);
+        learner.name.reset();
+        read_json(entry, learner, path);
+        validate(learner, path);
+      }
+    });
+  }
+  apply_patches(config_, patches);
+  for (RunConfig& run : listed_) {
+    const Method own = run.method;
+    apply_patches(run, patches);
+    run.method = own;
+  }
+}
+
+std::vector<RunConfig> Request::of_method(Method method) const {
+  std::vector<RunConfig> runs;
+  std::ranges::copy_if(listed_, std::back_inserter(runs), [&](const RunConfig& run) { return run.method == method; });
+  if (runs.empty()) runs.emplace_back(config_).method = method;
+  return runs;
+}
+
+RunConfig Request::single() const { return of_method(config_.method).front(); }
+
+std::vector<RunConfig> Request::comparison(std::vector<Method> methods) const {
+  if (methods.empty() && listed_.empty())
+    methods = {Method::kAutoencoder, Method::kAltMinForward, Method::kAltMinBackward};
+  std::vector<RunConfig> runs = methods.empty() ? listed_ : std::vector<RunConfig>{};
+  for (const Method method : methods) std::ranges::move(of_method(method), std::back_inserter(runs));
+  for (RunConfig& run : runs) {
+    if (run.name == config_.name) run.name.reset();
+  }
+  confine(runs, config_.lambda, &LearnOptions::lambda, &MethodTraits::lambda);
+  confine(runs, config_.batch_size, &LearnOptions::batch_size, &MethodTraits::batches);
+  return runs;
+}
+
+Json patch_at(const std::string& key, Json value) {
+  require(std::ranges::count(key, '.') < kMaxKeyDepth, "a key is nested more than {} deep", kMaxKeyDepth);
+  for (std::string_view rest = key; !rest.empty();) {
+    const size_t dot = rest.rfind('.');
+    value = Json::object({{std::string(rest.substr(dot + 1)), std::move(value)}});
+    rest = rest.substr(0, dot == std::string_view::npos ? 0 : dot);
+  }
+  return value;
+}
+
+Json typed_value(const std::string& text) {
+  // JSON has no ".5".
+  const std::string numbers = std::regex_replace(text, std::regex(R"((^|[,\s])\.(?=\d))"), "$010.");
+  for (const std::string& candidate : {text, numbers, "[" + numbers + "]"}) {
+    if (!text.empty() && Json::accept(candidate)) return parse_json(candidate, text);
+  }
+  return text;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,162 @@
+#include <ds2p/experiments/problem.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+#include <ds2p/core/parallel.h>
+#include <ds2p/core/random.h>
+#include <ds2p/data/survey.h>
+#include <ds2p/io/inputs.h>
+
+namespace ds2p {
+namespace {
+
+constexpr int64_t kDefaultPatch = 8;
+constexpr int64_t kGeneratedHeldOut = 1000;
+constexpr int64_t kMostRealHeldOut = 2000;
+
+// The budget that a model was trained to, and the lengths of its inner atoms.
+std::vector<int64_t> sparsity_of(const Model& model) {
+  if (!model.encoder) return {};
+  std::vector<int64_t> sparsity{model.encoder->omp.sparsity};
+  for (int64_t l = 0; l + 1 < model.depth(); ++l)
+    sparsity.push_back(model.dictionaries[l].ne(0).sum(1).max().item<int64_t>());
+  return sparsity;
+}
+
+std::string describe_data(const DataOptions& data, const Problem& problem) {
+  const PreprocessingOptions& steps = problem.preprocessing.options;
+  std::vector<std::string> parts;
+  if (const auto& generator = data.generator) {
+    parts.push_back(fmt::format("generated with {} atoms and sparsity {}", fmt::join(generator->atoms, ","),
+                                fmt::join(generator->sparsity, ",")));
+    parts.push_back(generator->snr ? fmt::format("noise at {} dB", *generator->snr) : "no noise");
+  }
+  if (data.path) parts.push_back(data.path->filename().string());
+  parts.push_back(steps.patch
+                      ? fmt::format("{0} patches of {1} × {1} pixels", problem.training.size(), *steps.patch)
+                      : fmt::format("{} signals of {} features", problem.training.size(), problem.training.features()));
+  parts.push_back(fmt::format("{} more held out", problem.held_out.size(0)));
+  if (steps.remove_mean.value_or(false)) parts.emplace_back("each without its mean");
+  if (steps.centre) parts.emplace_back("centred");
+  if (steps.whiten) parts.emplace_back("whitened");
+  if (steps.normalise) parts.emplace_back("normalised");
+  return fmt::to_string(fmt::join(parts, "; "));
+}
+
+}  // namespace
+
+Inputs::Inputs(RunConfig config) : config_(std::move(config)), seed_(config_.data.seed.value_or(config_.seed)) {
+  const DataOptions& data = config_.data;
+  require(data.path || data.generator,
+          "there is no data: pass --data, or give data.path or data.generator in a config");
+  require(!data.path || !data.generator, "data.path and data.generator are both given: keep one");
+  require(!config_.init || !config_.init_snr, "init and init_snr are both given: keep one");
+  if (config_.init) init_ = open_model(*config_.init);
+  choose_preprocessing();
+  open_data();
+  if (config_.truth) truth_ = open_model(*config_.truth).model.dictionaries;
+  require(!config_.init_snr || !truth_.empty(),
+          "init_snr starts near the truth, and none is known: pass --truth, or --set init_snr=null");
+  if (!truth_.empty()) {
+    require(truth_.back().size(1) == data_.features(), "the data has {} features, but the truth has {}",
+            data_.features(), truth_.back().size(1));
+  }
+}
+
+// A trained model goes on with its own preprocessing, since its atoms mean nothing under another.
+void Inputs::choose_preprocessing() {
+  PreprocessingOptions& steps = config_.data.preprocessing;
+  const bool images = config_.data.path && holds_images(*config_.data.path);
+  const bool inherits = init_ && init_->model.encoder;
+  if (inherits && steps == PreprocessingOptions{}) steps = init_->preprocessing.options;
+  if (images) steps.patch = steps.patch.value_or(kDefaultPatch);
+  steps.remove_mean = steps.remove_mean.value_or(images);
+  if (!inherits) return;
+  require(steps == init_->preprocessing.options,
+          "the starting model was trained with the preprocessing {}, not {}: leave data.preprocessing out, and give "
+          "the same kind of data",
+          as_json(init_->preprocessing.options).dump(), as_json(steps).dump());
+  inherited_ = init_->preprocessing;
+}
+
+void Inputs::open_data() {
+  const DataOptions& data = config_.data;
+  const PreprocessingOptions& steps = data.preprocessing;
+  if (data.generator) {
+    generator_ = in_context("data", [&] { return Generator(*data.generator, seed_); });
+    data_ = generator_->source();
+    truth_ = generator_->truth();
+  } else if (data.path) {
+    data_ = holds_images(*data.path)
+                ? read_patches(*data.path, steps.patch.value_or(kDefaultPatch), steps.colour, data.patches, seed_)
+                : open_arrays(*data.path);
+    require(data_.size() > 0 && data_.features() > 0, "{} is empty: it has {} rows and {} columns", data.path->string(),
+            data_.size(), data_.features());
+  }
+  require(!steps.patch || *steps.patch * *steps.patch * steps.channels() == data_.features(),
+          "data.preprocessing.patch does not match the data's {} features", data_.features());
+}
+
+RunConfig Inputs::resolve(RunConfig run) const {
+  run.data = config_.data;
+  run.data.seed = seed_;
+  const Dictionaries start = config_.init_snr ? truth_ : init_.value_or(SavedModel{}).model.dictionaries;
+  if (const auto& generator = config_.data.generator; generator && !init_) {
+    if (run.atoms.empty()) run.atoms = generator->atoms;
+  }
+  if (const auto& generator = config_.data.generator; generator && run.sparsity.empty())
+    run.sparsity = generator->sparsity;
+  if (init_ && run.sparsity.empty()) run.sparsity = sparsity_of(init_->model);
+  static_cast<LearnOptions&>(run) = ds2p::resolve(run, data_.features(), start);
+  require(truth_.empty() || run.atoms.size() == 1 || run.atoms.size() == truth_.size(),
+          "atoms has {} layers, and the truth has {}: give as many, or one for their product", run.atoms.size(),
+          truth_.size());
+  if (!run.name) run.name = name_of(run.method);
+  return run;
+}
+
+Problem Inputs::split(int64_t least_samples) const {
+  const std::optional<int64_t>& asked = config_.data.held_out;
+  if (generator_) {
+    const int64_t end = data_.size() + asked.value_or(kGeneratedHeldOut);
+    return {.training = data_.cached(),
+            .held_out = generator_->source(data_.size(), end).all(),
+            .preprocessing = {},
+            .data_description = {},
+            .held_out_codes = generator_->codes(at::arange(data_.size(), end))};
+  }
+  const Source rows = survey(data_, config_.data.path.value_or("").string()).nonzero;
+  const int64_t count =
+      asked.value_or(std::clamp<int64_t>(rows.size() - least_samples, 0, std::min(rows.size() / 10, kMostRealHeldOut)));
+  require(count < rows.size(), "data.held_out is {}, which leaves none of the {} non-zero rows to learn from", count,
+          rows.size());
+  const at::Tensor picked = at::tensor(Random(seed_, "held out").choose(count, rows.size()), at::kLong);
+  const at::Tensor others = at::ones({rows.size()}, at::kBool).index_fill_(0, picked, false).nonzero().squeeze(1);
+  return {rows.subset(others), rows.rows(picked).to(at::kDouble), {}, {}};
+}
+
+Problem Inputs::prepare(int64_t least_samples) const {
+  const SerialScope serial;
+  Problem problem = split(least_samples);
+  problem.preprocessing = inherited_ ? *inherited_ : Preprocessing::fit(config_.data.preprocessing, problem.training);
+  problem.training = problem.preprocessing.apply_to(problem.training).cached();
+  problem.held_out = problem.preprocessing.apply(problem.held_out).signals;
+  problem.data_description = describe_data(config_.data, problem);
+  problem.truth = truth_;
+  if (!truth_.empty()) problem.truth.back() = problem.preprocessing.apply_to_atoms(truth_.back());
+  if (config_.truth) problem.held_out_codes.reset();
+  if (const auto snr = config_.init_snr) {
+    problem.start = warm_start(problem.truth, *snr, seed_);
+    problem.start_description = fmt::format("the truth plus noise at {} dB", *snr);
+  } else if (init_) {
+    problem.start = init_->model.dictionaries;
+    problem.start_description = fmt::format("the model {}", config_.init.value_or("").filename().string());
+  }
+  return problem;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/core/sparse_codes.h>
+#include <ds2p/data/model_file.h>
+#include <ds2p/experiments/config.h>
+
+namespace ds2p {
+
+/// What the learners of a comparison share. Only `training` and `start` reach them.
+struct Problem {
+  Source training;
+  at::Tensor held_out;  ///< [n, features] float64, preprocessed like `training`.
+  Preprocessing preprocessing;
+  std::string data_description;
+
+  Dictionaries start = {};  ///< Empty if learners start from the data.
+  std::string start_description = "drawn from the data";
+
+  Dictionaries truth = {};
+  std::optional<SparseCodes> held_out_codes = std::nullopt;
+};
+
+/// A config's inputs, opened but not yet read through, so that the learners' options can be checked before any work.
+class Inputs {
+ public:
+  explicit Inputs(RunConfig config);
+
+  /// `run` with every choice made, so that it reruns the same job. Refuses what cannot work with these inputs.
+  [[nodiscard]] RunConfig resolve(RunConfig run) const;
+
+  /// Checks, splits and preprocesses the data, keeping at least `least_samples` for training if it can.
+  [[nodiscard]] Problem prepare(int64_t least_samples) const;
+
+ private:
+  void choose_preprocessing();
+  void open_data();
+  [[nodiscard]] Problem split(int64_t least_samples) const;
+
+  RunConfig config_;
+  int64_t seed_;
+  std::optional<SavedModel> init_;
+  std::optional<Preprocessing> inherited_;
+  std::optional<Generator> generator_;
+  Dictionaries truth_;
+  Source data_ = at::empty({0, 0});
+};
+
+}  // namespace ds2p

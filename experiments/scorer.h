@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include <ds2p/experiments/problem.h>
+#include <ds2p/io/run_folder.h>
+
+namespace ds2p {
+
+/// Measures one run against the held-out samples and the truth, as it goes and at its end.
+class Scorer {
+ public:
+  Scorer(const Problem& problem, const LearnOptions& options) : problem_(problem), options_(options) {}
+
+  /// Adds a point to the trace at a stage's two ends, and ever more rarely between them.
+  void observe(const Progress& progress);
+  [[nodiscard]] const std::vector<TracePoint>& trace() const { return trace_; }
+
+  /// Fills in the scores of `summary`.
+  void score(const Model& model, RunSummary& summary) const;
+
+ private:
+  [[nodiscard]] std::optional<HeldOutScore> common_score(const Model& model) const;
+  [[nodiscard]] Recovery recovery(Model model) const;
+
+  const Problem& problem_;
+  const LearnOptions& options_;
+  std::vector<TracePoint> trace_;
+  double next_samples_ = 0;
+};
+
+}  // namespace ds2p

@@ -1,0 +1,80 @@
+#include <ds2p/io/run_folder.h>
+
+#include <set>
+#include <sstream>
+
+#include <unistd.h>
+
+#include <ds2p/core/files.h>
+
+namespace ds2p {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSummaryFile = "summary.json";
+constexpr const char* kTraceFile = "trace.jsonl";
+constexpr const char* kConfigFile = "config.json";
+constexpr int64_t kMaxTextBytes = int64_t{1} << 28;
+
+Json read_json_file(const fs::path& path) { return parse_json(read_file(path, kMaxTextBytes), path.string()); }
+
+// A path need not be UTF-8, and that must not cost the user a finished run.
+std::string pretty(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+Run read_run(const fs::path& folder) {
+  const Json summary = read_json_file(folder / kSummaryFile);
+  Run run{{}, {}, read_json_file(folder / kConfigFile), load_model(folder / kModelFile)};
+  in_context(folder.string(), [&] {
+    require(summary.contains("format_version") && summary["format_version"] == RunSummary{}.format_version,
+            "this is not a run folder of format version {}, which this ds2p reads", RunSummary{}.format_version);
+    run.summary = parse_options<RunSummary>(summary, kSummaryFile);
+    require(!run.summary.training.stages.empty(), "{} lists no stage", kSummaryFile);
+    std::istringstream lines(read_file(folder / kTraceFile, kMaxTextBytes));
+    for (std::string line; std::getline(lines >> std::ws, line);)
+      run.trace.push_back(parse_options<TracePoint>(parse_json(line, kTraceFile), kTraceFile));
+  });
+  return run;
+}
+
+}  // namespace
+
+void claim_folder(const fs::path& folder, const std::vector<std::string>& files, bool overwrite) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  require(!error, "cannot make the folder {}: {}", folder.string(), error.message());
+  require(::access(folder.c_str(), W_OK) == 0, "cannot write to the folder {}", folder.string());
+  for (const std::string& file : files) {
+    require(overwrite || !fs::exists(folder / file), "{} already holds {}: choose another --out, or pass --overwrite",
+            folder.string(), file);
+  }
+}
+
+void claim_run_folder(const fs::path& folder, bool overwrite) {
+  claim_folder(folder, {kModelFile, kSummaryFile, kTraceFile, kConfigFile, kReportFile}, overwrite);
+}
+
+void write_run(const fs::path& folder, const Run& run) {
+  // The summary marks a whole run, so it goes first and comes back last.
+  fs::remove(folder / kSummaryFile);
+  save_model(folder / kModelFile, run.saved);
+  write_file(folder / kConfigFile, pretty(run.config));
+  write_file(folder / kTraceFile, [&](std::ostream& stream) {
+    for (const TracePoint& point : run.trace) stream << as_json(point) << '\n';
+  });
+  write_file(folder / kSummaryFile, pretty(as_json(run.summary)));
+}
+
+std::vector<Run> read_runs(const fs::path& folder) {
+  require(fs::is_directory(folder), "{} is not a folder", folder.string());
+  if (fs::exists(folder / kSummaryFile)) return {read_run(folder)};
+  std::vector<Run> runs;
+  for (const fs::path& inner : std::set<fs::path>(fs::directory_iterator(folder), {})) {
+    if (fs::exists(inner / kSummaryFile)) runs.push_back(read_run(inner));
+  }
+  require(!runs.empty(), "{} holds no finished run: neither it nor a folder in it has a {}", folder.string(),
+          kSummaryFile);
+  return runs;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,94 @@
+#include <ds2p/report/verdict.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+namespace ds2p {
+namespace {
+
+// An empty string where the run has nothing to say.
+using Cell = std::function<std::string(const RunSummary&)>;
+
+std::string number(double value) { return value < 1e-2 ? fmt::format("{:.1e}", value) : fmt::format("{:.3f}", value); }
+
+std::vector<AtomErrors> all_errors(const RunSummary& run) {
+  std::vector<AtomErrors> errors = run.layers;
+  if (run.product) errors.push_back(*run.product);
+  return errors;
+}
+
+std::string atom_error(const RunSummary& run, Span span) {
+  const std::vector<AtomErrors> errors = all_errors(run);
+  const auto found = std::ranges::find(errors, span, &AtomErrors::span);
+  if (found == errors.end()) return {};
+  // Rounded down, so that a missing atom never reads as 100%.
+  return number(found->worst) +
+         (found->found < 1 ? fmt::format(" ({:.1f}% found)", std::floor(1000 * found->found) / 10) : "");
+}
+
+std::string held_out(const std::optional<HeldOutScore>& score) {
+  return score ? fmt::format("{} at {:.1f} atoms", number(score->error), score->nonzeros) : "";
+}
+
+std::string reasons(const RunSummary& run) {
+  const std::vector<StageSummary>& stages = run.training.stages;
+  if (std::ranges::count(stages, stages.front().reason, &StageSummary::reason) == std::ssize(stages))
+    return stages.front().reason;
+  std::vector<std::string> parts;
+  for (const StageSummary& stage : stages) parts.push_back(fmt::format("stage {}: {}", parts.size() + 1, stage.reason));
+  return fmt::to_string(fmt::join(parts, "; "));
+}
+
+std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& runs) {
+  std::set<std::pair<int64_t, int64_t>> widths_and_firsts;
+  for (const Run& run : runs) {
+    for (const AtomErrors& errors : all_errors(run.summary))
+      widths_and_firsts.emplace(errors.span.last - errors.span.first, errors.span.first);
+  }
+  std::vector<std::pair<std::string, Cell>> columns{{"Learner", &RunSummary::name}};
+  for (const auto& [width, first] : widths_and_firsts) {
+    const Span span{first, first + width};
+    columns.emplace_back("Error, " + span.label(), [span](const RunSummary& run) { return atom_error(run, span); });
+  }
+  columns.emplace_back("Support error", [](const RunSummary& run) {
+    return run.support_error ? fmt::format("{:.2f}%", 100 * *run.support_error) : "";
+  });
+  columns.emplace_back("Held out, own encoder", [](const RunSummary& run) { return held_out(run.own_encoder); });
+  columns.emplace_back("Held out, common OMP", [](const RunSummary& run) { return held_out(run.common_coder); });
+  columns.emplace_back("Seconds", [](const RunSummary& run) { return fmt::format("{:.2f}", run.training.seconds); });
+  columns.emplace_back("Why it stopped", reasons);
+  return columns;
+}
+
+}  // namespace
+
+Verdict verdict_of(const std::vector<Run>& runs) {
+  Verdict verdict{{}, std::vector<std::vector<std::string>>(runs.size())};
+  for (const auto& [title, cell] : columns_for(runs)) {
+    if (std::ranges::all_of(runs, [&](const Run& run) { return cell(run.summary).empty(); })) continue;
+    verdict.columns.push_back(title);
+    for (size_t i = 0; i < runs.size(); ++i) verdict.rows[i].push_back(cell(runs[i].summary));
+  }
+  return verdict;
+}
+
+std::string Verdict::text() const {
+  std::vector<std::vector<std::string>> lines{columns};
+  lines.insert(lines.end(), rows.begin(), rows.end());
+  std::vector<size_t> widths(columns.size());
+  for (const auto& line : lines) {
+    for (size_t j = 0; j < line.size(); ++j) widths[j] = std::max(widths[j], line[j].size());
+  }
+  std::string table;
+  for (const auto& line : lines) {
+    for (size_t j = 0; j + 1 < line.size(); ++j) table += fmt::format("{:<{}}  ", line[j], widths[j]);
+    table += line.back() + '\n';
+  }
+  return table;
+}
+
+}  // namespace ds2p

@@ -1,0 +1,69 @@
+#include <cstdlib>
+#include <regex>
+#include <string>
+
+#include "support/program.h"
+
+namespace ds2p {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+int shell(const std::string& command) {
+  return std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe,bugprone-command-processor)
+}
+
+int64_t count(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {});
+}
+
+class ReportInChromium : public testing::Test {
+ protected:
+  void SetUp() override {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe)
+    if (std::getenv("CI") == nullptr && shell("command -v chromium >/dev/null") != 0)
+      GTEST_SKIP() << "chromium is not installed";
+  }
+
+  // The page's main element once its scripts have run, with no network. Any console message fails the test.
+  [[nodiscard]] std::string drawn(const std::string& page) const {
+    EXPECT_EQ(shell(fmt::format("chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
+                                "--host-resolver-rules='MAP * ~NOTFOUND' --enable-logging=stderr --user-data-dir='{}' "
+                                "--dump-dom 'file://{}' >'{}' 2>'{}'",
+                                scratch / "profile", page, scratch / "dom", scratch / "log")),
+              0);
+    EXPECT_THAT(test::contents_of(scratch / "log"), Not(HasSubstr(":CONSOLE")));
+    const std::string dom = test::contents_of(scratch / "dom");
+    const size_t begin = dom.find("<h1>");
+    return dom.substr(begin, dom.find("</main>") - begin);
+  }
+
+  test::Scratch scratch;
+};
+
+TEST_F(ReportInChromium, AMergedReportDrawsEveryCurveAndKeepsNamesAsText) {
+  const std::string config = scratch.put("small.json", test::kSmallConfig);
+  test::run_well({"compare", config, "--method", "altmin-forward,altmin-backward", "--out", scratch / "a"});
+  test::run_well({"train", config, "--steps", "20", "--set", R"(name=<b>&"x</script>)", "--out", scratch / "b"});
+  test::run_well({"report", scratch / "a", scratch / "b", "--out", scratch / "all.html"});
+  const std::string page = drawn(scratch / "all.html");
+
+  // Seven error curves in each of two charts, and one curve a run in each of four more.
+  EXPECT_EQ(count(page, R"(class="trace scatter)"), 2 * 7 + 4 * 3);
+  EXPECT_THAT(page, HasSubstr("The start was derived from the truth"));
+  EXPECT_THAT(page, HasSubstr(R"(<td>&lt;b&gt;&amp;"x&lt;/script&gt;</td>)"));
+  EXPECT_THAT(page, HasSubstr(R"(>&lt;b&gt;&amp;"x&lt;/script&gt;, layer 1</text>)"));
+}
+
+TEST_F(ReportInChromium, PatchesAreShownAsPictures) {
+  test::run_well({"train", test::shipped("configs/demo.json"), "--steps", "2", "--set", "data.patches=3000", "--out",
+                  scratch / "run"});
+  const std::string page = drawn(scratch / "run/report.html");
+  EXPECT_EQ(count(page, R"(<img src="data:image/png;base64,iVBOR)"), 2);
+  EXPECT_THAT(page, Not(HasSubstr("derived from the truth")));
+}
+
+}  // namespace
+}  // namespace ds2p

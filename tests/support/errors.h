@@ -1,0 +1,15 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <ds2p/core/error.h>
+
+namespace ds2p::test {
+
+/// Matches a callable that throws an InputError whose message holds all these parts.
+template <typename... Parts>
+auto refuses(const Parts&... parts) {
+  return testing::ThrowsMessage<InputError>(testing::AllOf(testing::HasSubstr(parts)...));
+}
+
+}  // namespace ds2p::test

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+#include <ds2p/core/files.h>
+
+namespace ds2p::test {
+
+/// A folder that lasts as long as this object.
+class Scratch {
+ public:
+  Scratch() {
+    std::string name = std::filesystem::temp_directory_path() / "ds2p-test-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make a temporary folder");
+    folder_ = name;
+  }
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  [[nodiscard]] std::string operator/(const std::string& name) const { return folder_ / name; }
+
+  /// Writes a file and returns its path.
+  std::string put(const std::string& name, const std::string& contents) const {  // NOLINT(modernize-use-nodiscard)
+    write_file(folder_ / name, contents);
+    return *this / name;
+  }
+
+ private:
+  std::filesystem::path folder_;
+};
+
+inline std::string contents_of(const std::filesystem::path& path) { return read_file(path, 1 << 26); }
+
+}  // namespace ds2p::test

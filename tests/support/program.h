@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include <ds2p/cli/program.h>
+#include <ds2p/core/options_json.h>
+
+#include "support/files.h"
+
+namespace ds2p::test {
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string messages;
+};
+
+/// Runs the program in this process, which saves its start-up time.
+inline Outcome run(const std::vector<std::string>& arguments) {
+  std::ostringstream out;
+  std::ostringstream messages;
+  const int status = run_program(arguments, out, messages);
+  return {status, out.str(), messages.str()};
+}
+
+inline void run_well(const std::vector<std::string>& arguments) {
+  const Outcome outcome = run(arguments);
+  EXPECT_EQ(outcome.status, 0) << outcome.messages;
+}
+
+inline Json json_of(const std::string& path) { return Json::parse(contents_of(path)); }
+
+inline std::string shipped(const std::string& path) { return DS2P_SOURCE_FOLDER "/" + path; }
+
+inline constexpr const char* kSmallConfig = R"({
+  "data": {"generator": {"features": 40, "atoms": [90, 45], "sparsity": [2, 2], "samples": 1500}, "held_out": 200},
+  "init_snr": 10
+})";
+
+}  // namespace ds2p::test

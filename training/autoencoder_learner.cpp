@@ -1,0 +1,226 @@
+#include <ds2p/training/autoencoder_learner.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <torch/optim/adam.h>
+
+#include <ds2p/algorithms/idle_atoms.h>
+#include <ds2p/algorithms/shear.h>
+#include <ds2p/models/autoencoder.h>
+#include <ds2p/models/unroll.h>
+#include <ds2p/training/schedule.h>
+#include <ds2p/training/unroll_schedule.h>
+
+namespace ds2p {
+namespace {
+
+using torch::optim::AdamOptions;
+
+constexpr int64_t kDefaultBatch = 128;
+// The spectral norms change slowly, and cost as much as a short unroll.
+constexpr int64_t kStepsBetweenNorms = 16;
+// The furthest that one step turns an atom, in radians.
+constexpr double kLargestTurn = 0.2;
+constexpr double kGainRate = 0.01;
+// A residual this many times the signal means that the unroll is unstable.
+constexpr double kBlownUp = 1e3;
+
+SparseAutoencoder make_module(const Shape& shape, const Dictionaries& start, const AutoencoderOptions& options) {
+  DecoderOptions decoder{.features = start.back().size(1),
+                         .atoms = shape.atoms,
+                         .nonnegative_inner = shape.nonnegative == Nonnegative::kAll};
+  if (options.project_inner) decoder.inner_sparsity.assign(shape.sparsity.begin() + 1, shape.sparsity.end());
+  SparseAutoencoder module(SparseAutoencoderOptions{.decoder = decoder, .learn_lambda = options.learn_lambda});
+  module->to(start.front().device());
+  module->decoder->assign(start);
+  module->decoder->project();
+  return module;
+}
+
+// By default a dictionary's gradient is scaled into an estimate of each atom's error, and Adam's ε equals its rate.
+// Large errors then get Adam's bounded step, and small ones a Newton step, so every atom converges at its own pace
+// with no decay of the rate. A given rate means plain Adam.
+torch::optim::Adam make_adam(const SparseAutoencoder& module, const Shape& shape, const AutoencoderOptions& options) {
+  std::vector<torch::optim::OptimizerParamGroup> groups;
+  for (const at::Tensor& parameter : module->parameters()) {
+    AdamOptions settings(options.learning_rate.value_or(kGainRate));
+    if (const auto l = std::ssize(groups); l < shape.depth() && !options.learning_rate) {
+      const double rate =
+          kLargestTurn / std::sqrt(shape.atom_sparsity(l) > 0 ? shape.atom_sparsity(l) : parameter.size(1));
+      settings.lr(rate).eps(rate).betas({0.5, 0.9});
+    }
+    groups.emplace_back(std::vector{parameter}, std::make_unique<AdamOptions>(settings));
+  }
+  return torch::optim::Adam(groups);
+}
+
+class AutoencoderLearner final : public Learner {
+ public:
+  AutoencoderLearner(const Shape& shape, const Dictionaries& start, const AutoencoderOptions& options,
+                     const std::vector<double>& lambda, int64_t batch_size)
+      : shape_(shape),
+        options_(options),
+        fixed_lambda_(lambda),
+        batch_size_(batch_size),
+        module_(make_module(shape, start, options)),
+        adam_(make_adam(module_, shape, options)),
+        schedule_(options, shape, start.back().size(1), start.front().scalar_type(),
+                  lambda.empty() ? std::nullopt : std::optional(lambda.front())),
+        energies_(start.size()) {
+    for (const auto& group : adam_.param_groups()) first_rates_.push_back(group.options().get_lr());
+    for (const int64_t atoms : shape.atoms) idle_.emplace_back(atoms);
+    plan_encoder();
+  }
+
+  Source begin_stage(const Source& data) override {
+    for (IdleAtoms& idle : idle_) idle.set_population(data.size());
+    return data;
+  }
+
+  [[nodiscard]] std::optional<int64_t> batch_size() const override { return batch_size_; }
+
+  Step step(const Source& batch) override {
+    const torch::AutoGradMode with_gradients(true);
+    const at::Tensor signals = batch.all().to(dictionaries().front().device());
+    const std::vector<at::Tensor> layers = module_->decoder->layers(module_->encode(signals));
+    const at::Tensor residuals = signals - layers.back();
+    const at::Tensor squares = residuals.square().sum();
+    if (!(squares.item<double>() <= kBlownUp * kBlownUp * signals.square().sum().item<double>())) {
+      throw Divergence("the encoder blew up, so its step is too long: lower autoencoder.step_sizes, or leave them out");
+    }
+    adam_.zero_grad();
+    ((squares / 2 + penalty(layers)) / signals.size(0)).backward();
+
+    const torch::NoGradGuard no_grad;
+    const Usage usage = Usage::of(layers.front(), squares.item<double>(), shape_.sparsity.front());
+    Step report{{{"residual", usage.residual()},
+                 {"nonzeros", usage.nonzeros / usage.samples},
+                 {"lambda", module_->encoder->lambda()[0].item<double>()},
+                 {"unroll", unroll().iterations},
+                 {"rate", schedule_.rate()}}};
+    descend(layers);
+    reseed(layers, residuals);
+    if (options_.schedule == Schedule::kAdaptive) mend_shears(layers.front());
+    module_->decoder->project();
+    schedule_.observe(usage);
+    ++steps_;
+    plan_encoder();
+    report.converged = schedule_.converged();
+    report.progress = schedule_.progress();
+    return report;
+  }
+
+  [[nodiscard]] Model model() const override {
+    const torch::NoGradGuard no_grad;
+    Model model;
+    for (int64_t l = 0; l < shape_.depth(); ++l)
+      model.dictionaries.push_back(shape_.project(dictionaries()[l].cpu(), l));
+    UnrollOptions encoder = unroll();
+    const at::Tensor lambda = module_->encoder->lambda().cpu();
+    encoder.lambda_start *= lambda[0].item<double>() / encoder.lambda.front();
+    encoder.lambda.assign(lambda.const_data_ptr<double>(), lambda.const_data_ptr<double>() + shape_.depth());
+    encoder.step_sizes = options_.step_sizes;
+    encoder.gradient_steps.reset();
+    encoder.backend = Backend::kAuto;
+    model.encoder = {.coder = Coder::kUnrolled, .unrolled = encoder};
+    return model;
+  }
+
+ private:
+  [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
+  [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
+
+  // Σ λ_ℓ‖h_ℓ‖₁, if it is part of the loss.
+  [[nodiscard]] at::Tensor penalty(const std::vector<at::Tensor>& layers) const {
+    at::Tensor total = layers.front().new_zeros({});
+    for (int64_t l = 0; options_.penalty && l < shape_.depth(); ++l) {
+      total = total + module_->encoder->lambda()[l].item<double>() * layers[l].abs().sum();
+    }
+    return total;
+  }
+
+  void descend(const std::vector<at::Tensor>& layers) {
+    for (const at::Tensor& parameter : module_->parameters()) {
+      if (parameter.grad().defined() && !std::isfinite(parameter.grad().sum().item<double>())) {
+        throw Divergence("the gradient is NaN or infinite: lower autoencoder.momentum or autoencoder.step_sizes");
+      }
+    }
+    module_->decoder->project_gradients();
+    for (int64_t l = 0; !options_.learning_rate && l < shape_.depth(); ++l)
+      dictionaries()[l].grad().div_(curvatures(l, layers[l]));
+    for (size_t i = 0; i < first_rates_.size(); ++i)
+      adam_.param_groups()[i].options().set_lr(first_rates_[i] * schedule_.rate());
+    adam_.step();
+  }
+
+  // The loss's curvature along each atom is the mean square of its coefficient: [atoms, 1]. Two typical uses are added,
+  // so that a rare atom does not jump to fit one sample.
+  [[nodiscard]] at::Tensor curvatures(int64_t layer, const at::Tensor& codes) {
+    const at::Tensor energy = codes.square().mean(0).unsqueeze(1);
+    at::Tensor& running = energies_[layer];
+    running = running.defined() ? running.lerp(energy, 0.1) : energy;
+    const double one_use =
+        running.sum().item<double>() / static_cast<double>(shape_.hidden_sparsity(layer) * codes.size(0));
+    return running + std::max<double>(2 * one_use, std::numeric_limits<float>::min());
+  }
+
+  // Each idle atom becomes what the model leaves of one of the worst-explained samples, as its layer sees that.
+  void reseed(const std::vector<at::Tensor>& layers, const at::Tensor& residuals) {
+    for (int64_t l = 0; l < shape_.depth(); ++l) {
+      const at::Tensor uses = layers[l].sign().abs_().sum(0).to(at::kCPU, at::kLong);
+      const at::Tensor idle = idle_[l].observe(uses, residuals.size(0), residuals.size(0));
+      if (idle.numel() == 0) continue;
+      at::Tensor atoms = residuals.index_select(0, std::get<1>(residuals.norm(2, 1).topk(idle.numel())));
+      for (int64_t above = shape_.depth() - 1; above > l; --above) atoms = atoms.mm(dictionaries()[above].t());
+      dictionaries()[l].index_copy_(0, idle.to(atoms.device()), atoms);
+    }
+  }
+
+  // The reconstruction loss is blind to an error that other atoms make up for. A window's codes show it.
+  void mend_shears(const at::Tensor& codes) {
+    window_codes_.push_back(SparseCodes::from_dense(codes));
+    window_samples_ += static_cast<double>(codes.size(0));
+    if (window_samples_ < schedule_.window()) return;
+    const at::Tensor& atoms = dictionaries().front();
+    atoms.copy_(unshear(atoms.cpu(), SparseCodes::concatenate(window_codes_)));
+    window_codes_.clear();
+    window_samples_ = 0;
+  }
+
+  void plan_encoder() {
+    std::vector<double> lambda = fixed_lambda_;
+    if (lambda.empty()) {
+      lambda.assign(shape_.depth(), schedule_.lambda() * schedule_.upper_share());
+      lambda.front() = schedule_.lambda();
+    }
+    const bool stale = steps_ < kStepsBetweenNorms || steps_ % kStepsBetweenNorms == 0;
+    const std::vector<double> steps = stale ? step_sizes(dictionaries(), options_.step_sizes) : unroll().step_sizes;
+    module_->encoder->options.unroll = plan_unroll(options_, shape_, steps, lambda, !fixed_lambda_.empty());
+  }
+
+  Shape shape_;
+  AutoencoderOptions options_;
+  std::vector<double> fixed_lambda_;
+  int64_t batch_size_;
+  SparseAutoencoder module_;
+  torch::optim::Adam adam_;
+  std::vector<double> first_rates_;
+  TrainingSchedule schedule_;
+  std::vector<at::Tensor> energies_;
+  std::vector<IdleAtoms> idle_;
+  std::vector<SparseCodes> window_codes_;
+  double window_samples_ = 0;
+  int64_t steps_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> autoencoder_learner(const Shape& shape, const Dictionaries& start,
+                                             const AutoencoderOptions& options, const std::vector<double>& lambda,
+                                             std::optional<int64_t> batch_size) {
+  return std::make_unique<AutoencoderLearner>(shape, start, options, lambda, batch_size.value_or(kDefaultBatch));
+}
+
+}  // namespace ds2p

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <ds2p/core/unroll_options.h>
+
+namespace ds2p {
+
+enum class Schedule : uint8_t { kAdaptive, kGeometric, kConstant };
+constexpr std::array<std::string_view, 3> names(Schedule /*tag*/) { return {"adaptive", "geometric", "constant"}; }
+
+enum class Gradient : uint8_t { kExact, kTruncated, kDetached };
+constexpr std::array<std::string_view, 3> names(Gradient /*tag*/) { return {"exact", "truncated", "detached"}; }
+
+/// How the autoencoder is trained. What is left out follows from the data and the step sizes.
+struct AutoencoderOptions {
+  Schedule schedule = Schedule::kAdaptive;
+  std::optional<double> learning_rate = std::nullopt;
+  double decay = 0.6;
+  std::optional<int64_t> unroll = std::nullopt;
+  bool continuation = true;
+  std::optional<double> momentum = std::nullopt;
+  std::vector<double> step_sizes = {};
+  bool cascade = false;
+  double tolerance = 0;
+  Gradient gradient = Gradient::kTruncated;
+  std::optional<int64_t> gradient_steps = std::nullopt;
+  bool penalty = false;
+  bool learn_lambda = false;
+  bool project_inner = true;
+  Backend backend = Backend::kAuto;
+
+  static void describe(auto& field) {
+    using Self = AutoencoderOptions;
+    field("schedule", &Self::schedule, Any{}, "How λ and the learning rate change during training.");
+    field("learning_rate", &Self::learning_rate, Above{0},
+          "Use plain Adam, starting at this rate. Left out, each atom's step follows its own error.");
+    field("decay", &Self::decay, Between{0.01, 0.999}, "The geometric schedule's factor for each window.");
+    field("unroll", &Self::unroll, Between{1, kMaxIterations},
+          "The encoder's iterations, held fixed. Left out, they grow as λ falls.");
+    field("continuation", &Self::continuation, Any{}, "Let λ fall within each unroll, unless lambda is given.");
+    field("momentum", &Self::momentum, Between{0, 1}, "Cap on the encoder's momentum: 1 is FISTA, 0 is ISTA.");
+    field("step_sizes", &Self::step_sizes, Above{0},
+          "The encoder's, for all layers or one a layer. Left out, each is 1/‖D‖₂².");
+    field("cascade", &Self::cascade, Any{}, "Encode layer by layer instead of all together.");
+    field("tolerance", &Self::tolerance, AtLeast{0},
+          "A sample's unroll ends once no entry moves by more than this share of the threshold; 0 never.");
+    field("gradient", &Self::gradient, Any{},
+          "Through the whole unroll, through its last iterations, or with the codes held fixed.");
+    field("gradient_steps", &Self::gradient_steps, AtLeast{1},
+          "How many iterations a truncated gradient goes through.");
+    field("penalty", &Self::penalty, Any{}, "Add the λ terms to the reconstruction loss.");
+    field("learn_lambda", &Self::learn_lambda, Any{}, "Learn a factor on each layer's λ.");
+    field("project_inner", &Self::project_inner, Any{},
+          "Keep inner atoms sparse after every step, not just in the final model.");
+    field("backend", &Self::backend, Any{}, "The fused op, or plain ATen under autograd.");
+  }
+};
+
+}  // namespace ds2p

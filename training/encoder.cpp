@@ -1,0 +1,49 @@
+#include <ds2p/training/encoder.h>
+
+#include <array>
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include <ds2p/core/parallel.h>
+#include <ds2p/models/unroll.h>
+
+namespace ds2p {
+
+Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(model.dictionaries) {
+  if (!model.encoder) refuse("the model does not say how to encode: choose a coder");
+  options_ = *model.encoder;
+  validate(options_, "encoder");
+  check_stack(dictionaries_);
+  const SerialScope serial;
+  const at::NoGradGuard no_grad;
+  product_ = product(dictionaries_).contiguous();
+  if (options_.coder == Coder::kUnrolled) {
+    options_.unrolled.step_sizes = step_sizes(dictionaries_, options_.unrolled.step_sizes);
+  } else {
+    coder_.emplace(product_, expected_signals);
+  }
+}
+
+SparseCodes Encoder::encode(const at::Tensor& signals) const {
+  require(signals.dim() == 2 && signals.size(1) == product_.size(1), "signals must be [n, {}] to fit the model",
+          product_.size(1));
+  const SerialScope serial;
+  const at::NoGradGuard no_grad;
+  const at::Tensor rows = signals.to(product_.dtype());
+  SparseCodes codes;
+  if (coder_) {
+    const std::array<CoderOptions, 3> by_coder{options_.omp, options_.lasso, options_.threshold};
+    codes = coder_->encode(rows, by_coder.at(static_cast<size_t>(options_.coder)));
+  } else {
+    check_finite(rows, "signals");
+    const at::Tensor dense = unroll(rows, dictionaries_, options_.unrolled).front();
+    require(std::isfinite(dense.sum().item<double>()), "the unrolled encoder diverged: its step sizes are too long");
+    codes = SparseCodes::from_dense(dense);
+  }
+  if (!options_.cutoff) return codes;
+  codes = refit(product_, rows, codes, options_.nonnegative());
+  return refit(product_, rows, codes.filter(codes.values.abs() > *options_.cutoff), options_.nonnegative());
+}
+
+}  // namespace ds2p

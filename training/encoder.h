@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <ds2p/algorithms/coders.h>
+#include <ds2p/core/model.h>
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+/// A model of any depth, prepared to turn signals into the codes of its deepest layer and back.
+///
+///     const Encoder encoder(load_model("model.safetensors").model);
+///     const SparseCodes codes = encoder.encode(signals);
+class Encoder {
+ public:
+  /// Encodes as `model.encoder` says. `expected_signals`, in all, decides how much preparation pays.
+  explicit Encoder(const Model& model, int64_t expected_signals = int64_t{1} << 20);
+
+  /// signals [n, features] of any real type -> codes [n, atoms] in the model's type.
+  [[nodiscard]] SparseCodes encode(const at::Tensor& signals) const;
+  /// codes [n, atoms] -> signals [n, features]
+  [[nodiscard]] at::Tensor decode(const SparseCodes& codes) const { return reconstruct(codes, product_); }
+
+ private:
+  Dictionaries dictionaries_;
+  EncoderOptions options_;
+  at::Tensor product_;
+  std::optional<SparseCoder> coder_;
+};
+
+}  // namespace ds2p

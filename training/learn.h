@@ -1,0 +1,50 @@
+/// Any learner on any signals, in the signals' own units.
+///
+///     const Learnt learnt = learn(signals, {.method = Method::kAltMinForward, .atoms = {800, 200}, .sparsity = {3,
+///     3}});
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <ds2p/training/learn_options.h>
+
+namespace ds2p {
+
+struct Learnt {
+  Model model;  ///< After a divergence, the last good one.
+  Summary summary;
+};
+
+/// data [n, features], as a tensor or a Source. Without a `start`, the learner starts from the data alone.
+[[nodiscard]] Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries& start = {},
+                           const Watch& watch = {});
+
+/// Refuses data with too few rows for a start to be drawn from it.
+void check_sample_count(int64_t samples, const LearnOptions& options);
+
+/// A mini-batch learner that is fed as data arrives.
+///
+///     StreamLearner learner({.method = Method::kOnline, .atoms = {256}, .lambda = {0.15}});
+///     for (const at::Tensor& batch : batches) learner.update(batch);
+///     save_model("model.safetensors", {learner.model()});
+class StreamLearner {
+ public:
+  /// `options.limits` play no part. Give a saved model's dictionaries as `start` to go on from it.
+  explicit StreamLearner(LearnOptions options, Dictionaries start = {});
+
+  /// One step on signals [n, features]. The first rows fix the data's scale and, without a start, become the atoms:
+  /// batches are held back until there are enough, and until then the step has no measures.
+  Step update(const at::Tensor& signals);
+
+  [[nodiscard]] Model model() const;
+
+ private:
+  LearnOptions options_;
+  Dictionaries start_;
+  at::Tensor held_;
+  double scale_ = 1;
+  std::unique_ptr<Learner> learner_;
+};
+
+}  // namespace ds2p

@@ -1,0 +1,98 @@
+#include <ds2p/training/learn_options.h>
+
+#include <algorithm>
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+namespace ds2p {
+namespace {
+
+// Every learner but the autoencoder holds XᵀX, [atoms, atoms].
+constexpr int64_t kMaxGramAtoms = 32768;
+
+void check_start(const Dictionaries& start, const LearnOptions& options, int64_t features) {
+  check_stack(start);
+  require(atom_counts(start) == options.atoms, "atoms is {}, but the starting model has {}", options.atoms,
+          atom_counts(start));
+  require(start.back().size(1) == features, "the data has {} features, but the starting model has {}", features,
+          start.back().size(1));
+  for (size_t l = 0; l < start.size(); ++l) check_finite(start[l], fmt::format("the start's dictionary {}", l + 1));
+}
+
+void check_method(const LearnOptions& options) {
+  const MethodTraits traits = traits_of(options.method);
+  const std::string_view method = name_of(options.method);
+  require(traits.deep || options.atoms.size() == 1,
+          "method {} learns one layer, but atoms has {}: use autoencoder, altmin-forward or altmin-backward", method,
+          options.atoms.size());
+  require(traits.lambda || options.lambda.empty(), "method {} has no λ: leave lambda out, or use autoencoder or online",
+          method);
+  require(traits.batches || !options.batch_size, "method {} takes all samples in every step: leave batch_size out",
+          method);
+  require(!options.altmin.threshold || !options.altmin.epsilons.empty(), "altmin.threshold needs altmin.epsilons");
+  require(options.altmin.stages.value_or(1) <= std::ssize(options.atoms), "altmin.stages is above the {} layers",
+          options.atoms.size());
+  const bool on_cpu = find_device(options.device).is_cpu();
+  if (options.method == Method::kAutoencoder) {
+    const size_t given = options.autoencoder.step_sizes.size();
+    require(given <= 1 || given == options.atoms.size(),
+            "autoencoder.step_sizes has {} values; give 1, or one for each layer", given);
+    require(!options.autoencoder.gradient_steps || options.autoencoder.gradient == Gradient::kTruncated,
+            R"(autoencoder.gradient_steps needs autoencoder.gradient to be "truncated")");
+  } else {
+    require(on_cpu, "method {} runs on the CPU: leave device out", method);
+    require(std::ranges::max(options.atoms) <= kMaxGramAtoms, "method {} takes at most {} atoms a layer", method,
+            kMaxGramAtoms);
+  }
+}
+
+}  // namespace
+
+MethodTraits traits_of(Method method) {
+  switch (method) {
+    case Method::kAltMinForward:
+    case Method::kAltMinBackward:
+      return {.deep = true, .lambda = false, .batches = false};
+    case Method::kKsvd:
+    case Method::kMod:
+      return {.deep = false, .lambda = false, .batches = true};
+    case Method::kOnline:
+      return {.deep = false, .lambda = true, .batches = true};
+    default:
+      return {.deep = true, .lambda = true, .batches = true};
+  }
+}
+
+c10::Device find_device(const std::string& name) {
+  try {
+    return at::empty({1}, c10::Device(name)).device();
+  } catch (const c10::Error&) {
+    refuse(R"(device "{}" is not available to this LibTorch on this machine: use "cpu")", name);
+  }
+}
+
+LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start) {
+  validate(options);
+  if (options.method == Method::kAuto) options.method = Method::kAutoencoder;
+  if (options.atoms.empty()) options.atoms = atom_counts(start);
+  // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
+  if (options.sparsity.empty() && options.atoms.size() == 1 && !options.lambda.empty()) {
+    options.sparsity = {std::clamp<int64_t>(features / 8, 1, options.atoms.front())};
+  }
+  require(options.atoms.empty() || !options.sparsity.empty(),
+          "sparsity is missing: give the non-zeros of a code, then of an atom of each inner layer, as in 3,3");
+  check_shape(options.atoms, options.sparsity, features);
+  for (size_t l = 0; l < options.sparsity.size(); ++l) {
+    require(options.sparsity[l] <= features, "sparsity[{}] is {}, above the data's {} features", l, options.sparsity[l],
+            features);
+  }
+  if (!start.empty()) check_start(start, options, features);
+  if (!options.lambda.empty()) options.lambda = lambda_by_layer(options.lambda, options.atoms.size());
+  require(options.limits.convergence || options.limits.steps || options.limits.epochs || options.limits.seconds,
+          "limits.convergence is off, so the run needs a limit of steps, epochs or seconds");
+  check_method(options);
+  return options;
+}
+
+}  // namespace ds2p

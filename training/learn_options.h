@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ds2p/algorithms/altmin_coding.h>
+#include <ds2p/core/shape.h>
+#include <ds2p/training/autoencoder_options.h>
+#include <ds2p/training/fit.h>
+
+namespace ds2p {
+
+enum class Method : uint8_t { kAuto, kAutoencoder, kAltMinForward, kAltMinBackward, kKsvd, kMod, kOnline };
+constexpr std::array<std::string_view, 7> names(Method /*tag*/) {
+  return {"auto", "autoencoder", "altmin-forward", "altmin-backward", "ksvd", "mod", "online"};
+}
+
+/// What a method takes.
+struct MethodTraits {
+  bool deep;
+  bool lambda;
+  bool batches;
+};
+[[nodiscard]] MethodTraits traits_of(Method method);
+
+enum class Precision : uint8_t { kFloat32, kFloat64 };
+constexpr std::array<std::string_view, 2> names(Precision /*tag*/) { return {"float32", "float64"}; }
+
+struct LearnOptions {
+  Method method = Method::kAuto;
+  std::vector<int64_t> atoms = {};
+  std::vector<int64_t> sparsity = {};
+  Nonnegative nonnegative = Nonnegative::kNone;
+  std::vector<double> lambda = {};
+  std::optional<int64_t> batch_size = std::nullopt;
+  Limits limits = {};
+  int64_t seed = 0;
+  Precision dtype = Precision::kFloat32;
+  std::string device = "cpu";
+  AutoencoderOptions autoencoder = {};
+  AltMinOptions altmin = {};
+
+  static void describe(auto& field) {
+    using Self = LearnOptions;
+    field("method", &Self::method, Any{}, "The learner.");
+    field("atoms", &Self::atoms, Between{1, kMaxWidth}, "Each layer's atom count, the deepest first.");
+    field("sparsity", &Self::sparsity, AtLeast{1},
+          "Budget for a code's mean non-zeros, then most non-zeros in an atom of layer 1, and so on.");
+    field("nonnegative", &Self::nonnegative, Any{}, "Keep the codes non-negative, or the inner atoms too.");
+    field("lambda", &Self::lambda, Above{0},
+          "ℓ1 weights in the data's units, held fixed. A single value is layer 1's; the others get a tenth.");
+    field("batch_size", &Self::batch_size, AtLeast{1}, "Signals in one step.");
+    field("limits", &Self::limits, Any{}, "When to stop.");
+    field("seed", &Self::seed, Any{}, "Seed of the start and the batches.");
+    field("dtype", &Self::dtype, Any{}, "Precision of the computation and the model.");
+    field("device", &Self::device, Any{}, "Where the autoencoder runs, as LibTorch names it.");
+    field("autoencoder", &Self::autoencoder, Any{}, "Options of that method.");
+    field("altmin", &Self::altmin, Any{}, "Options of both pipelines.");
+  }
+
+  [[nodiscard]] Shape shape() const { return {atoms, sparsity, nonnegative}; }
+  [[nodiscard]] at::ScalarType scalar_type() const { return dtype == Precision::kFloat64 ? at::kDouble : at::kFloat; }
+};
+
+/// `options` with the method chosen and the sizes that `start` implies, or an InputError if they cannot work for
+/// signals of so many features. `start` may be empty.
+[[nodiscard]] LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start);
+
+/// Refuses a device that LibTorch does not know, or that this machine lacks.
+c10::Device find_device(const std::string& name);
+
+}  // namespace ds2p

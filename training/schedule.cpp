@@ -1,0 +1,173 @@
+#include <ds2p/training/schedule.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+namespace ds2p {
+namespace {
+
+constexpr double kUsesInWindow = 24;
+constexpr double kLeastWindow = 2048;
+// Shares of the largest coefficient in a code.
+constexpr double kTinyShare = 0.03;
+constexpr double kLeaningShare = 0.25;
+
+// λ aims at this many standard deviations of an atom's correlation with the residual.
+constexpr double kNoiseDeviations = 2.5;
+constexpr double kStructureShare = 0.8;
+// Shrinkage alone leaves a residual of about λ√s. Holding λ√s below this share of the residual lets both keep falling.
+constexpr double kShrinkageShare = 0.45;
+// Below this many roundings, a step of the encoder moves the codes by less than their last bit.
+constexpr double kLeastLambdaRoundings = 40;
+
+// λ falls by at most e^kFall a window. An atom whose error is far above λ turns all its users' codes dense, and those
+// hide the error from the gradient. While any atom lags like that, λ only creeps.
+constexpr double kFall = 1.6;
+constexpr double kCreep = 0.25;
+constexpr double kLaggingStreak = 8;
+
+// The mean non-zeros that are allowed, over the budget: while learning, and for the last part of cooling.
+constexpr double kLooseBudget = 2;
+constexpr double kTightBudget = 1.1;
+constexpr double kTightBelowRate = 0.25;
+// At twice the noise's λ, extra entries that remain are the lasso's own, and only significant ones count.
+constexpr double kClearOfNoise = 2;
+
+// The residual is judged over periods that grow with the run, so that slow progress still shows above its noise.
+constexpr double kPeriodShare = 0.15;
+constexpr double kLeastGain = 3e-3;
+constexpr int64_t kPatience = 2;
+
+// Cooling averages out the gradient's noise, which takes longer the larger the residual is.
+constexpr double kCoolingWindowsAtRounding = 1.5;
+constexpr double kLeastCoolingWindows = 8;
+constexpr double kCoolingStepsAtFullResidual = 1500;
+constexpr double kLeastGeometricRate = 0.01;
+
+}  // namespace
+
+Usage Usage::of(const at::Tensor& codes, double squared_residual, int64_t budget) {
+  const at::Tensor sizes = codes.abs();
+  const at::Tensor counts = sizes.sign().sum(1);
+  const at::Tensor largest = sizes.amax(1, /*keepdim=*/true);
+  const at::Tensor significant = at::threshold(sizes, kTinyShare * largest.mean().item<double>(), 0).sign_();
+  const at::Tensor leaning = sizes.sub(largest, kLeaningShare).relu_().sign_().t();
+  const at::Tensor dense = (counts > budget + budget / 8).to(codes.dtype());
+  return {static_cast<double>(codes.size(0)), squared_residual,  counts.sum().item<double>(),
+          significant.sum().item<double>(),   leaning.mv(dense), leaning.mv(1 - dense)};
+}
+
+Usage& Usage::operator+=(const Usage& other) {
+  samples += other.samples;
+  squared_residual += other.squared_residual;
+  nonzeros += other.nonzeros;
+  significant += other.significant;
+
+  return *this;
+}
+
+double Usage::residual() const { return std::sqrt(squared_residual / samples); }
+
+TrainingSchedule::TrainingSchedule(const AutoencoderOptions& options, const Shape& shape, int64_t features,
+                                   at::ScalarType dtype, std::optional<double> fixed_lambda)
+    : kind_(options.schedule),
+      decay_(options.decay),
+      projects_(options.project_inner),
+      lambda_is_fixed_(fixed_lambda),
+      budget_(static_cast<double>(shape.sparsity.front())),
+      window_(std::max(kUsesInWindow * shape.atoms.front() / budget_, kLeastWindow)),
+      noise_share_(std::min(kNoiseDeviations / std::sqrt(features), kShrinkageShare / std::sqrt(budget_))),
+      least_lambda_(kLeastLambdaRoundings * rounding_level(dtype)),
+      lambda_(fixed_lambda.value_or(noise_share_ / 2)),
+      plateau_(kLeastGain, kPatience) {}
+
+// The upper thresholds help to separate the layers while the residual is large, and bias the atoms once it is small.
+double TrainingSchedule::upper_share() const {
+  return kind_ == Schedule::kAdaptive && projects_ ? std::min(residual_, 1.0) / 3 : 0.1;
+}
+
+void TrainingSchedule::observe(const Usage& batch) {
+  const double fresh = seen_ == 0 ? 1 : std::min(12 * batch.samples / window_, 1.0);
+  residual_ = std::sqrt(std::lerp(residual_ * residual_, batch.squared_residual / batch.samples, fresh));
+  seen_ += batch.samples;
+  period_ += batch;
+  if (kind_ == Schedule::kAdaptive) {
+    if (!lambda_is_fixed_) steer_lambda(batch);
+    if (cooling_samples_ > 0 && !converged_) cool(batch);
+  }
+  if (period_.samples >= std::max(window_, kind_ == Schedule::kGeometric ? 0 : kPeriodShare * seen_)) {
+    close_period(std::exchange(period_, {}), batch.samples);
+  }
+}
+
+void TrainingSchedule::steer_lambda(const Usage& batch) {
+  const double windows = batch.samples / window_;
+  const bool tight = rate_ < kTightBelowRate;
+  const double count = (tight && crowding_ > kClearOfNoise ? batch.significant : batch.nonzeros) / batch.samples;
+  const double excess = std::clamp(count / (budget_ * (tight ? kTightBudget : kLooseBudget)), 0.5, 2.0);
+  // A residual near the whole signal is unexplained structure more than noise, so λ may go below its level.
+  crowding_ = std::max(1 - kStructureShare * std::min(residual_ * residual_, 1.0),
+                       crowding_ * std::pow(excess, std::min(6 * windows, 0.5)));
+
+  dense_streaks_ =
+      (dense_streaks_.defined() ? dense_streaks_ + batch.dense_uses : batch.dense_uses) * (batch.sparse_uses == 0);
+  laggards_ = (dense_streaks_ >= kLaggingStreak).sum().item<int64_t>();
+  const double lowest = lambda_ * std::exp(-(laggards_ > 0 ? kCreep : kFall) * windows);
+  lambda_ = std::max({noise_share_ * residual_ * crowding_, lowest, least_lambda_});
+  if (lambda_ == least_lambda_ && laggards_ == 0 && cooling_samples_ == 0)
+    cooling_samples_ = kCoolingWindowsAtRounding * window_;
+}
+
+void TrainingSchedule::cool(const Usage& batch) {
+  rate_ -= batch.samples / cooling_samples_;
+  if (rate_ > 0) return;
+  // A stream may go on, and its learner should still follow it.
+  rate_ = kLeastGeometricRate;
+  const double nonzeros = batch.nonzeros / batch.samples;
+  if (lambda_ < kClearOfNoise * least_lambda_) {
+    converged_ =
+        laggards_ == 0
+            ? "the signals are explained as far as the precision allows"
+            : fmt::format("λ fell as far as the precision allows, but the codes that use {} of the atoms stayed dense",
+                          laggards_);
+  } else {
+    const char* limit = crowding_ > kClearOfNoise || residual_ > 0.5 ? "at the sparsity budget" : "at the noise";
+    converged_ = fmt::format("the residual levelled off {}, at {:.2g} of the signal with {:.1f} non-zeros a code",
+                             lambda_is_fixed_ ? "for the given λ" : limit, residual_, nonzeros);
+  }
+}
+
+void TrainingSchedule::decay(const Usage& period) {
+  rate_ *= decay_;
+  if (!lambda_is_fixed_) {
+    const double excess = period.significant / (kTightBudget * budget_ * period.samples);
+    lambda_ = std::max(lambda_ * (excess > 1 ? std::min(std::sqrt(excess), 1 / decay_) : decay_), least_lambda_);
+  }
+  if (rate_ < kLeastGeometricRate) converged_ = "the learning rate decayed to a hundredth";
+}
+
+void TrainingSchedule::close_period(const Usage& period, double batch_size) {
+  if (kind_ == Schedule::kGeometric) {
+    decay(period);
+    return;
+  }
+  if (!plateau_.observe(period.residual()) || cooling_samples_ > 0) return;
+  if (kind_ == Schedule::kConstant) {
+    converged_ = fmt::format("the residual levelled off at {:.2g} of the signal", period.residual());
+  } else {
+    cooling_samples_ = std::max(
+        {seen_, kLeastCoolingWindows * window_, kCoolingStepsAtFullResidual * std::min(residual_, 1.0) * batch_size});
+  }
+}
+
+double TrainingSchedule::progress() const {
+  if (kind_ == Schedule::kGeometric) return std::log(rate_) / std::log(kLeastGeometricRate);
+  if (cooling_samples_ > 0) return seen_ / (seen_ + rate_ * cooling_samples_);
+  const double windows_left = std::max(std::log(lambda_ / least_lambda_), 0.0) / kFall + kCoolingWindowsAtRounding;
+  return seen_ / (seen_ + windows_left * window_);
+}
+
+}  // namespace ds2p
