@@ -5,7 +5,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build test demo lint format bench clean env bench-env
+.PHONY: build test demo lint format bench check-full clean env bench-env
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
@@ -34,6 +34,16 @@ format: env
 # `make bench BENCH=coding` runs one benchmark.
 bench: build bench-env
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .env-bench/bin/python -m benchmarks $(BENCH)
+
+# The slow checks: the library under sanitizers, and against the oldest LibTorch that it supports.
+check-full: env
+	cmake --preset sanitize
+	cmake --build build/sanitize --parallel $(JOBS)
+	ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure
+	@cmp -s cmake/oldest-libtorch.yml .tools/oldest/installed.yml || scripts/make-env cmake/oldest-libtorch.yml .tools/oldest
+	cmake --preset oldest-libtorch
+	cmake --build build/oldest-libtorch --parallel $(JOBS)
+	ctest --test-dir build/oldest-libtorch --parallel $(JOBS) --output-on-failure
 
 clean:
 	rm -rf build

@@ -67,7 +67,8 @@ class AdaptiveCoding final : public CodingStep {
     lasso_.lambda = noise / 3;
     const SparseCodes all = kept.codes.replace(picked, recode(dictionary, samples.subset(picked)));
 
-    cutoff_ = std::max({noise, rounding, budget_cutoff(all)});
+    cutoff_ = std::max(
+        {noise, rounding, budget_.per_code ? 0 : all.cutoff_for(kBudgetSlack * static_cast<double>(sparsity))});
     SparseCodes pruned = all.filter(all.values.abs() > cutoff_);
     if (budget_.per_code) pruned = pruned.keep_largest(sparsity);
     last_ = refit_all(dictionary, samples, pruned, budget_.nonnegative).improve(picked, kept.select(picked), cutoff_);
@@ -103,13 +104,6 @@ class AdaptiveCoding final : public CodingStep {
       return refit(dictionary, signals, coder.encode(signals, lasso_), budget_.nonnegative);
     };
     return code_blocks(dictionary, samples, code).codes;
-  }
-
-  // The magnitude above which the codes hold no more entries than their budget, on average.
-  [[nodiscard]] double budget_cutoff(const SparseCodes& codes) const {
-    const int64_t excess =
-        codes.entries() - std::llround(kBudgetSlack * static_cast<double>(budget_.sparsity * codes.rows()));
-    return budget_.per_code || excess <= 0 ? 0 : std::get<0>(codes.values.abs().kthvalue(excess)).item<double>();
   }
 
   CodeBudget budget_;

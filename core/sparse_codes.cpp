@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -71,12 +72,16 @@ SparseCodes SparseCodes::filter(const at::Tensor& keep) const {
   return {offsets_of(keep).index_select(0, offsets), indices.masked_select(keep), values.masked_select(keep), atoms};
 }
 
-SparseCodes SparseCodes::keep_largest(int64_t count) const {
+at::Tensor SparseCodes::ranks() const {
   const at::Tensor by_size = values.abs().argsort(/*stable=*/true, 0, /*descending=*/true);
   const at::Tensor rows_of = entry_rows();
   const at::Tensor ranked = by_size.index_select(0, rows_of.index_select(0, by_size).argsort(/*stable=*/true));
-  const at::Tensor ranks = at::arange(entries()) - offsets.index_select(0, rows_of);
-  return filter(at::empty({entries()}, at::kBool).index_put_({ranked}, ranks < count));
+  return at::empty_like(ranked).index_put_({ranked}, at::arange(entries()) - offsets.index_select(0, rows_of));
+}
+
+double SparseCodes::cutoff_for(double mean) const {
+  const int64_t excess = entries() - std::llround(mean * static_cast<double>(rows()));
+  return excess > 0 ? std::get<0>(values.abs().kthvalue(excess)).item<double>() : 0;
 }
 
 SparseCodes SparseCodes::replace(const at::Tensor& picked, const SparseCodes& others) const {

@@ -8,6 +8,7 @@
 
 #include <ds2p/algorithms/idle_atoms.h>
 #include <ds2p/algorithms/shear.h>
+#include <ds2p/core/parallel.h>
 #include <ds2p/models/autoencoder.h>
 #include <ds2p/models/unroll.h>
 #include <ds2p/training/schedule.h>
@@ -26,6 +27,8 @@ constexpr double kLargestTurn = 0.2;
 constexpr double kGainRate = 0.01;
 // A residual this many times the signal means that the unroll is unstable.
 constexpr double kBlownUp = 1e3;
+// So many times the residual that four samples in five stay below.
+constexpr double kOutlier = 3;
 
 SparseAutoencoder make_module(const Shape& shape, const Dictionaries& start, const AutoencoderOptions& options) {
   DecoderOptions decoder{.features = start.back().size(1),
@@ -86,15 +89,16 @@ class AutoencoderLearner final : public Learner {
     const at::Tensor signals = batch.all().to(dictionaries().front().device());
     const std::vector<at::Tensor> layers = module_->decoder->layers(module_->encode(signals));
     const at::Tensor residuals = signals - layers.back();
-    const at::Tensor squares = residuals.square().sum();
-    if (!(squares.item<double>() <= kBlownUp * kBlownUp * signals.square().sum().item<double>())) {
+    const at::Tensor squares = residuals.square().sum(1);
+    if (!(squares.sum().item<double>() <= kBlownUp * kBlownUp * signals.square().sum().item<double>())) {
       throw Divergence("the encoder blew up, so its step is too long: lower autoencoder.step_sizes, or leave them out");
     }
+    const at::Tensor clipped = (squares * weights(squares.detach())).sum();
     adam_.zero_grad();
-    ((squares / 2 + penalty(layers)) / signals.size(0)).backward();
+    ((clipped / 2 + penalty(layers)) / signals.size(0)).backward();
 
     const torch::NoGradGuard no_grad;
-    const Usage usage = Usage::of(layers.front(), squares.item<double>(), shape_.sparsity.front());
+    const Usage usage = Usage::of(layers.front(), clipped.item<double>(), shape_.sparsity.front());
     Step report{{{"residual", usage.residual()},
                  {"nonzeros", usage.nonzeros / usage.samples},
                  {"lambda", module_->encoder->lambda()[0].item<double>()},
@@ -131,6 +135,13 @@ class AutoencoderLearner final : public Learner {
  private:
   [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
   [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
+
+  // A few samples are too hard for the unroll to finish. Left at full weight, they would set λ and drown the gradient.
+  [[nodiscard]] at::Tensor weights(const at::Tensor& squares) const {
+    if (options_.schedule != Schedule::kAdaptive) return at::ones_like(squares);
+    const at::Tensor limit = kOutlier * kOutlier * std::get<0>(squares.kthvalue(ceil_div(4 * squares.size(0), 5)));
+    return at::where(squares > limit, limit / squares, 1);
+  }
 
   // Σ λ_ℓ‖h_ℓ‖₁, if it is part of the loss.
   [[nodiscard]] at::Tensor penalty(const std::vector<at::Tensor>& layers) const {

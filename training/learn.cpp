@@ -11,6 +11,7 @@
 #include <ds2p/algorithms/starts.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/training/autoencoder_learner.h>
+#include <ds2p/training/encoder.h>
 
 namespace ds2p {
 namespace {
@@ -36,6 +37,17 @@ Model finish(const Learner& learner, const LearnOptions& options, double scale) 
                  .nonnegative = options.shape().has_nonnegative_codes(layer)};
   model.encoder = encoder;
   return model;
+}
+
+// A pipeline's cutoff was set for one stage's dictionary, and may let the whole product go over the budget.
+void hold_to_budget(Model& model, const Source& data) {
+  constexpr int64_t kSamples = 2048;
+  if (!model.encoder || !model.encoder->cutoff) return;
+  const at::Tensor signals =
+      data.rows(at::tensor(Random(0, "budget").choose(std::min(kSamples, data.size()), data.size())));
+  const SparseCodes codes = Encoder(model, signals.size(0)).encode(signals);
+  const auto budget = static_cast<double>(model.encoder->omp.sparsity);
+  if (codes.mean_nonzeros() > 1.1 * budget) model.encoder->cutoff = codes.cutoff_for(budget);
 }
 
 // A given start may have atoms of any norm, or zero ones, which would never move.
@@ -125,7 +137,9 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
   const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type());
   const std::unique_ptr<Learner> learner = make_learner(resolved, samples, found.scale, start);
   const Summary summary = fit(*learner, samples, resolved.limits, resolved.seed, watch, clock);
-  return {finish(*learner, resolved, found.scale), summary};
+  Model model = finish(*learner, resolved, found.scale);
+  hold_to_budget(model, found.nonzero);
+  return {model, summary};
 }
 
 StreamLearner::StreamLearner(LearnOptions options, Dictionaries start)

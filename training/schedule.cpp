@@ -26,11 +26,13 @@ constexpr double kLeastLambdaRoundings = 40;
 // λ falls by at most e^kFall a window. An atom whose error is far above λ turns all its users' codes dense, and those
 // hide the error from the gradient. While any atom lags like that, λ only creeps.
 constexpr double kFall = 1.6;
-constexpr double kCreep = 0.25;
+constexpr double kCreep = 0.12;
 constexpr double kLaggingStreak = 8;
 
 // The mean non-zeros that are allowed, over the budget: while learning, and for the last part of cooling.
 constexpr double kLooseBudget = 2;
+// No code counts as more than this many budgets, so that a few hard samples do not hold λ up.
+constexpr int64_t kMostCounted = 6;
 constexpr double kTightBudget = 1.1;
 constexpr double kTightBelowRate = 0.25;
 // At twice the noise's λ, extra entries that remain are the lasso's own, and only significant ones count.
@@ -43,6 +45,7 @@ constexpr int64_t kPatience = 2;
 
 // Cooling averages out the gradient's noise, which takes longer the larger the residual is.
 constexpr double kCoolingWindowsAtRounding = 1.5;
+constexpr double kLeastCoolingSteps = 75;
 constexpr double kLeastCoolingWindows = 8;
 constexpr double kCoolingStepsAtFullResidual = 1500;
 constexpr double kLeastGeometricRate = 0.01;
@@ -56,8 +59,12 @@ Usage Usage::of(const at::Tensor& codes, double squared_residual, int64_t budget
   const at::Tensor significant = at::threshold(sizes, kTinyShare * largest.mean().item<double>(), 0).sign_();
   const at::Tensor leaning = sizes.sub(largest, kLeaningShare).relu_().sign_().t();
   const at::Tensor dense = (counts > budget + budget / 8).to(codes.dtype());
-  return {static_cast<double>(codes.size(0)), squared_residual,  counts.sum().item<double>(),
-          significant.sum().item<double>(),   leaning.mv(dense), leaning.mv(1 - dense)};
+  return {static_cast<double>(codes.size(0)),
+          squared_residual,
+          counts.clamp_max(kMostCounted * budget).sum().item<double>(),
+          significant.sum().item<double>(),
+          leaning.mv(dense),
+          leaning.mv(1 - dense)};
 }
 
 Usage& Usage::operator+=(const Usage& other) {
@@ -105,7 +112,7 @@ void TrainingSchedule::observe(const Usage& batch) {
 
 void TrainingSchedule::steer_lambda(const Usage& batch) {
   const double windows = batch.samples / window_;
-  const bool tight = rate_ < kTightBelowRate;
+  const bool tight = rate_ < kTightBelowRate && !reached_rounding_;
   const double count = (tight && crowding_ > kClearOfNoise ? batch.significant : batch.nonzeros) / batch.samples;
   const double excess = std::clamp(count / (budget_ * (tight ? kTightBudget : kLooseBudget)), 0.5, 2.0);
   // A residual near the whole signal is unexplained structure more than noise, so λ may go below its level.
@@ -117,8 +124,9 @@ void TrainingSchedule::steer_lambda(const Usage& batch) {
   laggards_ = (dense_streaks_ >= kLaggingStreak).sum().item<int64_t>();
   const double lowest = lambda_ * std::exp(-(laggards_ > 0 ? kCreep : kFall) * windows);
   lambda_ = std::max({noise_share_ * residual_ * crowding_, lowest, least_lambda_});
+  reached_rounding_ = reached_rounding_ || lambda_ == least_lambda_;
   if (lambda_ == least_lambda_ && laggards_ == 0 && cooling_samples_ == 0)
-    cooling_samples_ = kCoolingWindowsAtRounding * window_;
+    cooling_samples_ = std::max(kCoolingWindowsAtRounding * window_, kLeastCoolingSteps * batch.samples);
 }
 
 void TrainingSchedule::cool(const Usage& batch) {
@@ -127,7 +135,7 @@ void TrainingSchedule::cool(const Usage& batch) {
   // A stream may go on, and its learner should still follow it.
   rate_ = kLeastGeometricRate;
   const double nonzeros = batch.nonzeros / batch.samples;
-  if (lambda_ < kClearOfNoise * least_lambda_) {
+  if (reached_rounding_) {
     converged_ =
         laggards_ == 0
             ? "the signals are explained as far as the precision allows"

@@ -70,6 +70,7 @@ class TrainingSchedule {
   double crowding_ = 1;       // How far the budget holds λ above the noise.
   at::Tensor dense_streaks_;  // For each atom, how many of its latest users in a row had dense codes.
   int64_t laggards_ = 0;
+  bool reached_rounding_ = false;
   double seen_ = 0;
   double cooling_samples_ = 0;  // How long the rate takes to fall to zero, once it has begun to.
   Usage period_;

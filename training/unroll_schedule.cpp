@@ -13,6 +13,9 @@ namespace {
 constexpr double kLengthPerFall = 6;  // For λ to fall by e. Any faster, and the codes turn dense on the way.
 constexpr double kSettlingLength = 8;
 constexpr double kGradientLength = 6;
+// Truncation leaves a bias in proportion to λ. That matters only once λ has little room left to fall.
+constexpr double kFallsNearRounding = 9;
+constexpr double kLastGradientLength = 16;
 // λ starts at this share of a typical coefficient, 1/√sparsity.
 constexpr double kFirstLambda = 1.0 / 3;
 
@@ -20,7 +23,10 @@ constexpr double kFirstLambda = 1.0 / 3;
 
 UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape, std::vector<double> steps,
                           std::vector<double> lambda, bool lambda_is_fixed) {
-  const double pace = unroll_pace(options.cascade ? std::vector{std::ranges::min(steps)} : steps);
+  const double best_pace = unroll_pace(options.cascade ? std::vector{std::ranges::min(steps)} : steps);
+  const double momentum = options.momentum.value_or(damped_momentum(best_pace));
+  // With less momentum than that, an unroll is slower in proportion.
+  const double pace = best_pace * std::min((1 - damped_momentum(best_pace)) / (1 - momentum), 1.0);
   const double first = kFirstLambda / std::sqrt(shape.sparsity.front());
   const double falls = std::max(std::log(first / lambda.front()), 0.0);
   const double length = kLengthPerFall * falls + kSettlingLength;
@@ -31,7 +37,7 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
 
   UnrollOptions unroll{.iterations = iterations,
                        .lambda = std::move(lambda),
-                       .momentum = options.momentum.value_or(damped_momentum(pace)),
+                       .momentum = momentum,
                        .step_sizes = std::move(steps),
                        .nonnegative = shape.nonnegative,
                        .cascade = options.cascade,
@@ -45,7 +51,8 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
   }
   if (options.gradient == Gradient::kDetached) unroll.gradient_steps = 0;
   if (options.gradient == Gradient::kTruncated)
-    unroll.gradient_steps = options.gradient_steps.value_or(iterations_for(kGradientLength));
+    unroll.gradient_steps = options.gradient_steps.value_or(
+        iterations_for(falls > kFallsNearRounding ? kLastGradientLength : kGradientLength));
   return unroll;
 }
 

@@ -64,7 +64,7 @@ TEST_F(Program, TheResolvedConfigRerunsTheSameJob) {
 TEST_F(Program, GeneratedFilesTrainScoreEncodeAndDecode) {
   run_well({"generate", config, "--out", scratch / "made"});
   run_well({"train", "--data", data, "--init", scratch / "made/start.safetensors", "--truth", truth, "--sparsity",
-            "2,2", "--method", "altmin-forward", "--out", scratch / "run"});
+            "2,3", "--method", "altmin-forward", "--out", scratch / "run"});
   EXPECT_LT(json_of(scratch / "run/summary.json")["layers"][0]["worst"], 1e-5);
 
   run_well({"decode", truth, scratch / "made/codes.npz", "--out", scratch / "back.npy"});
@@ -124,7 +124,7 @@ TEST_F(Program, BadRequestsAreRefusedBeforeAnyWork) {
                  R"(autoencoder.unrol: "unrol" is not a known key; did you mean "unroll")");
   expect_refusal({"train", config, "--atoms", "many"}, "atoms[0] must be a whole number");
   expect_refusal({"train", config, "--sparsity", "2"}, "sparsity has 1 values");
-  expect_refusal({"train", config, "--atoms", "91,45"}, "the starting model has [90, 45]");
+  expect_refusal({"train", config, "--atoms", "301,100"}, "the starting model has [300, 100]");
   expect_refusal({"train", config, "--method", "ksvd"}, "learns one layer");
   expect_refusal({"train", config, "--device", "cuda:99"}, "not available");
   expect_refusal({"compare", config, "--method", "autoencoder,altmin-forwards"}, R"(did you mean "altmin-forward")");

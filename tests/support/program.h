@@ -37,7 +37,7 @@ inline Json json_of(const std::string& path) { return Json::parse(contents_of(pa
 inline std::string shipped(const std::string& path) { return DS2P_SOURCE_FOLDER "/" + path; }
 
 inline constexpr const char* kSmallConfig = R"({
-  "data": {"generator": {"features": 40, "atoms": [90, 45], "sparsity": [2, 2], "samples": 1500}, "held_out": 200},
+  "data": {"generator": {"features": 64, "atoms": [300, 100], "sparsity": [2, 3], "samples": 3000}, "held_out": 200},
   "init_snr": 10
 })";
 
