@@ -2,11 +2,14 @@
 
 import statistics
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
 from benchmarks.harness import ROOT, Table
-from benchmarks.instances import PAPER, Instance, Run, generate, train
+from benchmarks.instances import PAPER, Instance, Run, ds2p, generate, train
 
 SEEDS = range(10)
 TARGET = 1e-5
@@ -29,7 +32,7 @@ COLUMNS = ["Seeds at 1e-5", "Worst error by layer", "Median seconds"]
 
 def exact() -> None:
     table = Table("Recovery with default settings, on two threads", ["Instance", "Learner", *COLUMNS])
-    for name, seeds in (("paper", SEEDS), ("one-layer", SEEDS), ("three-layers", SEEDS[:3])):
+    for name, seeds in (("paper", SEEDS), ("one-layer", SEEDS), ("three-layers", SEEDS[:2])):
         for method in ("autoencoder", *PIPELINES[: 1 if name == "one-layer" else 2]):
             table.row(name, method, *cells(runs(ROOT / "configs" / f"{name}.json", "--method", method, seeds=seeds)))
 
@@ -83,7 +86,44 @@ def noisy() -> None:
         table.row(seed, ", ".join(f"{error:.1e}" for error in oracle), *timed)
 
 
+def scaled() -> None:
+    table = Table("The autoencoder on the paper's instance, multiplied", ["Factor", *COLUMNS])
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        ds2p("generate", PAPER, "--out", folder)
+        flags = ["--init", folder / "start.safetensors", "--truth", folder / "truth.safetensors", "--sparsity", "3,3"]
+        for factor in (1e-4, 1e4):
+            np.save(folder / "scaled.npy", np.load(folder / "data.npy") * factor)
+            table.row(factor, *cells(runs("--data", folder / "scaled.npy", *flags, seeds=SEEDS[:1])))
+
+
+ABLATIONS = {
+    "None": [],
+    "Geometric decay of λ and the rate": ["schedule=geometric"],
+    "Constant λ and rate": ["schedule=constant"],
+    "No fall of λ within an unroll": ["continuation=false"],
+    "Unroll held at 100 iterations": ["unroll=100"],
+    "Momentum not capped": ["momentum=1"],
+    "Plain Adam at 0.005": ["learning_rate=0.005"],
+    "Inner atoms not kept sparse": ["project_inner=false"],
+    "Detached codes": ["gradient=detached"],
+    "Exact gradient": ["gradient=exact"],
+}
+
+
+def ablation() -> None:
+    columns = ["Change", "Worst error by layer", "Epochs", "Seconds"]
+    table = Table("The autoencoder with one change: the paper's instance, seed 0, at most 15 s", columns)
+    for change, settings in ABLATIONS.items():
+        flags = [word for setting in settings for word in ("--set", f"autoencoder.{setting}")]
+        (result,) = runs(PAPER, *flags, "--seconds", 15, seeds=SEEDS[:1])
+        _, errors, seconds = cells([result])
+        table.row(change, errors, f"{result.summary['training']['passes']:.1f}", seconds)
+
+
 def run() -> None:
     exact()
+    scaled()
     four_curves()
+    ablation()
     noisy()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from benchmarks.harness import THREAD_COUNTS, Table, best_seconds, limit_threads
 from benchmarks.instances import PAPER, generate
@@ -21,8 +22,6 @@ LAMBDA = 0.01
 MOMENTUM = 0.93
 # Compiling the whole unroll takes too long, so torch.compile gets this many iterations at a time.
 COMPILED_ITERATIONS = 10
-
-Tensor = torch.Tensor
 
 
 class Network(NamedTuple):
@@ -107,19 +106,27 @@ def inference(encoder: Encoder, signals: Tensor, net: Network) -> Tensor:
         return encoder(signals, net)
 
 
-def race(job: Callable[[Encoder, Tensor, Network], Tensor], signals: Tensor, net: Network, rounds: int) -> list[str]:
-    """Milliseconds of each encoder, the ratio to the better peer, and how far the fused result is from eager's."""
-    torch.compiler.reset()
-    job(ENCODERS["compiled"], signals, net._replace(iterations=3 * COMPILED_ITERATIONS))
+Job = Callable[[Encoder, Tensor, Network], Tensor]
+
+
+def race(job: Job, signals: Tensor, nets: Sequence[Network], rounds: int) -> list[str]:
+    """Milliseconds of each peer on the first network, then the fused op's with its lead over the better peer on each.
+
+    The peers' time does not depend on the weights' values. The last cell is how far the fused result is from eager's.
+    """
+    job(ENCODERS["compiled"], signals, nets[0]._replace(iterations=2 * COMPILED_ITERATIONS))
+    entries = {"eager": ("eager", nets[0]), "compiled": ("compiled", nets[0])}
+    entries |= {f"fused {index}": ("fused", net) for index, net in enumerate(nets)}
     results: dict[str, Tensor] = {}
 
     def keep(name: str) -> None:
-        results[name] = job(ENCODERS[name], signals, net)
+        encoder, net = entries[name]
+        results[name] = job(ENCODERS[encoder], signals, net)
 
-    seconds = best_seconds({name: partial(keep, name) for name in ENCODERS}, rounds)
-    ratio = min(seconds["eager"], seconds["compiled"]) / seconds["fused"]
-    gap = float((results["fused"] - results["eager"]).norm() / results["eager"].norm())
-    return [*(f"{1000 * value:.1f}" for value in seconds.values()), f"{ratio:.1f}×", f"{gap:.0e}"]
+    eager, compiled, *fused = best_seconds({name: partial(keep, name) for name in entries}, rounds).values()
+    gap = float((results["fused 0"] - results["eager"]).norm() / results["eager"].norm())
+    leads = [f"{1000 * seconds:.1f} ({min(eager, compiled) / seconds:.1f}×)" for seconds in fused]
+    return [f"{1000 * eager:.0f}", f"{1000 * compiled:.0f}", *leads, f"{gap:.0e}"]
 
 
 def nonzeros(signals: Tensor, net: Network) -> str:
@@ -157,7 +164,7 @@ def dense_codes(signals: Tensor, net: Network) -> None:
     columns = ["Threads", "Iterations", "Batch", "Fused ms", "Reference ms", "Ratio", "GFLOP/s", "Large GEMM's GFLOP/s"]
     table = Table("One training step with dense codes", columns)
     square = torch.rand(2000, 2000)
-    encoders = {"fused": ENCODERS["fused"], "reference": partial(native, backend="reference")}
+    encoders: dict[str, Encoder] = {"fused": ENCODERS["fused"], "reference": partial(native, backend="reference")}
     for threads in THREAD_COUNTS:
         for iterations, batch in ((200, 48), (10, 512), (1, 512)):
             dense = net._replace(weight=0, iterations=iterations)
@@ -174,25 +181,25 @@ def dense_codes(signals: Tensor, net: Network) -> None:
 
 def run() -> None:
     instance = generate(PAPER, ["--set", "data.generator.samples=10000"])
-    timings = ["Fused ms", "Eager ms", "Compiled ms", "Ratio", "Gap"]
+    timings = ["Eager ms", "Compiled ms", "Fused ms, sparse inner layer", "Fused ms, dense inner layer", "Gap"]
+    start, truth = (
+        [network_of(layers, sparse=sparse) for sparse in (True, False)] for layers in (instance.start, instance.truth)
+    )
+
     title = f"One training step: exact gradient, {ITERATIONS} iterations, batch {BATCH}, λ = {LAMBDA}"
-    table = Table(title, ["Threads", "Inner layer", "Weights", "Non-zeros, mean / last", *timings])
+    table = Table(title, ["Threads", "Weights", "Non-zeros, mean / last", *timings])
     signals = instance.signals[:BATCH]
     for threads in THREAD_COUNTS:
-        for sparse in (False, True):
-            for place, dictionaries in (("start", instance.start), ("truth", instance.truth)):
-                net = network_of(dictionaries, sparse=sparse)
-                with limit_threads(threads):
-                    cells = race(training_step, signals, net, rounds=3)
-                table.row(threads, "sparse" if sparse else "dense", place, nonzeros(signals, net), *cells)
+        torch.compiler.reset()  # Compiled code keeps the thread count that it was made for.
+        for place, nets in (("start", start), ("truth", truth)):
+            with limit_threads(threads):
+                table.row(threads, place, nonzeros(signals, nets[0]), *race(training_step, signals, nets, rounds=3))
 
-    table = Table(f"Inference at the truth: {ITERATIONS} iterations, two threads", ["Inner layer", "Batch", *timings])
-    for sparse in (False, True):
-        for batch in (1, 10, 100, 1000, 10000):
-            net = network_of(instance.truth, sparse=sparse)
-            with limit_threads(2):
-                cells = race(inference, instance.signals[:batch], net, rounds=3 if batch < 1000 else 1)
-            table.row("sparse" if sparse else "dense", batch, *cells)
+    table = Table(f"Inference at the truth: {ITERATIONS} iterations, two threads", ["Batch", *timings])
+    for batch in (1, 100, 10000):
+        torch.compiler.reset()
+        with limit_threads(2):
+            table.row(batch, *race(inference, instance.signals[:batch], truth, rounds=3 if batch < 1000 else 1))
 
     memory()
-    dense_codes(instance.signals, network_of(instance.start, sparse=False))
+    dense_codes(instance.signals, start[1])

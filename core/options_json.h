@@ -44,18 +44,30 @@ template <Described T>
 /// Overwrites what `json` gives and leaves the rest of `value`. Errors give the JSON path below `path`.
 /// A single value may stand for a list of one. Ranges are left to `validate`.
 template <typename T>
-void read_json(const Json& json, T& value, const std::string& path = "") {
+void read_json(const Json& json, T& value, const std::string& path = "");
+
+namespace detail {
+
+template <Described T>
+void read_fields(const Json& json, T& value, const std::string& path) {
+  require_type(json.is_object(), json, path, "an object");
+  const std::vector<std::string_view> keys = field_names<T>();
+  for (const auto& item : json.items()) {
+    const std::string place = child_path(path, item.key());
+    const std::string_view known = keys[find_name(item.key(), keys, place, "a known key")];
+    const auto field = [&](std::string_view key, auto member, auto&&... /*rest*/) {
+      if (key == known) read_json(item.value(), value.*member, place);
+    };
+    T::describe(field);
+  }
+}
+
+}  // namespace detail
+
+template <typename T>
+void read_json(const Json& json, T& value, const std::string& path) {
   if constexpr (Described<T>) {
-    detail::require_type(json.is_object(), json, path, "an object");
-    const std::vector<std::string_view> keys = field_names<T>();
-    for (const auto& item : json.items()) {
-      const std::string place = detail::child_path(path, item.key());
-      const std::string_view known = keys[find_name(item.key(), keys, place, "a known key")];
-      const auto field = [&](std::string_view key, auto member, auto&&... /*rest*/) {
-        if (key == known) read_json(item.value(), value.*member, place);
-      };
-      T::describe(field);
-    }
+    detail::read_fields(json, value, path);
   } else if constexpr (detail::kIsOptional<T>) {
     if (json.is_null()) {
       value.reset();

@@ -10,8 +10,15 @@
 #include <pmmintrin.h>
 #endif
 
+// MKL, where LibTorch was built on it, has a thread count of its own. This sets it and returns the one before.
+extern "C" [[gnu::weak]] int MKL_Set_Num_Threads_Local(int threads);  // NOLINT(readability-identifier-naming)
+
 namespace ds2p {
 namespace {
+
+int exchange_mkl_threads(int threads) {
+  return MKL_Set_Num_Threads_Local != nullptr ? MKL_Set_Num_Threads_Local(threads) : 0;
+}
 
 // The thread count that the outermost SerialScope on this thread set aside, or 0 outside any.
 thread_local int reserved_workers = 0;
@@ -32,13 +39,17 @@ class FlushDenormals {
 
 }  // namespace
 
-SerialScope::SerialScope() : host_threads_(at::get_num_threads()), outer_workers_(reserved_workers) {
+SerialScope::SerialScope()
+    : host_threads_(at::get_num_threads()),
+      outer_workers_(reserved_workers),
+      host_mkl_threads_(exchange_mkl_threads(1)) {
   reserved_workers = worker_count();
   omp_set_num_threads(1);
 }
 
 SerialScope::~SerialScope() {
   omp_set_num_threads(host_threads_);
+  exchange_mkl_threads(host_mkl_threads_);
   reserved_workers = outer_workers_;
 }
 

@@ -35,6 +35,7 @@ class SerialScope {
  private:
   int host_threads_;
   int outer_workers_;
+  int host_mkl_threads_;
 };
 
 /// How many threads `for_each_block` may use here: LibTorch's thread count, or 1 inside a block.

@@ -37,7 +37,9 @@ struct Shape {
 
   /// Most non-zeros in a signal's code over the atoms of `layer`: s_0 ⋯ s_layer.
   [[nodiscard]] int64_t hidden_sparsity(int64_t layer) const {
-    return layer == 0 ? sparsity[0] : std::min(hidden_sparsity(layer - 1) * sparsity[layer], atoms[layer]);
+    int64_t count = sparsity[0];
+    for (int64_t l = 1; l <= layer; ++l) count = std::min(count * sparsity[l], atoms[l]);
+    return count;
   }
 };
 

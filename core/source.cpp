@@ -12,9 +12,9 @@ namespace {
 
 constexpr int64_t kMaxCachedValues = int64_t{1} << 25;
 
-const at::Tensor& checked_matrix(const at::Tensor& signals) {
+int64_t checked_rows(const at::Tensor& signals) {
   require(signals.defined() && signals.dim() == 2, "signals must be a matrix [samples, features]");
-  return signals;
+  return signals.size(0);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ Source::Source(int64_t size, int64_t features, Reader reader)
     : size_(size), features_(features), reader_(std::move(reader)) {}
 
 Source::Source(const at::Tensor& signals)
-    : size_(checked_matrix(signals).size(0)), features_(signals.size(1)), memory_(signals.detach().cpu()) {}
+    : size_(checked_rows(signals)), features_(signals.size(1)), memory_(signals.detach().cpu()) {}
 
 at::Tensor Source::rows(const at::Tensor& indices) const {
   return (reader_ ? reader_(indices) : memory_.index_select(0, indices)).contiguous();

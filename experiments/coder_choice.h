@@ -19,7 +19,7 @@ struct CoderChoice {
   bool nonnegative = false;
 };
 
-/// The model's own encoder, changed only as far as `choice` asks. Refuses a flag that the coder has no use for.
-[[nodiscard]] EncoderOptions choose_encoder(const Model& model, const CoderChoice& choice);
+/// The model's own encoder, changed only as far as the `flags` ask. Refuses a flag that the coder has no use for.
+[[nodiscard]] EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags);
 
 }  // namespace ds2p

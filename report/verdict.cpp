@@ -39,6 +39,7 @@ std::string reasons(const RunSummary& run) {
   if (std::ranges::count(stages, stages.front().reason, &StageSummary::reason) == std::ssize(stages))
     return stages.front().reason;
   std::vector<std::string> parts;
+  parts.reserve(stages.size());
   for (const StageSummary& stage : stages) parts.push_back(fmt::format("stage {}: {}", parts.size() + 1, stage.reason));
   return fmt::to_string(fmt::join(parts, "; "));
 }
@@ -68,9 +69,10 @@ std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& ru
 
 Verdict verdict_of(const std::vector<Run>& runs) {
   Verdict verdict{{}, std::vector<std::vector<std::string>>(runs.size())};
-  for (const auto& [title, cell] : columns_for(runs)) {
+  for (const auto& column : columns_for(runs)) {
+    const Cell& cell = column.second;
     if (std::ranges::all_of(runs, [&](const Run& run) { return cell(run.summary).empty(); })) continue;
-    verdict.columns.push_back(title);
+    verdict.columns.push_back(column.first);
     for (size_t i = 0; i < runs.size(); ++i) verdict.rows[i].push_back(cell(runs[i].summary));
   }
   return verdict;

@@ -51,7 +51,8 @@ torch::optim::Adam make_adam(const SparseAutoencoder& module, const Shape& shape
     AdamOptions settings(options.learning_rate.value_or(kGainRate));
     if (const auto l = std::ssize(groups); l < shape.depth() && !options.learning_rate) {
       const double rate =
-          kLargestTurn / std::sqrt(shape.atom_sparsity(l) > 0 ? shape.atom_sparsity(l) : parameter.size(1));
+          kLargestTurn /
+          std::sqrt(options.project_inner && shape.atom_sparsity(l) > 0 ? shape.atom_sparsity(l) : parameter.size(1));
       settings.lr(rate).eps(rate).betas({0.5, 0.9});
     }
     groups.emplace_back(std::vector{parameter}, std::make_unique<AdamOptions>(settings));

@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ds2p::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kForwardTile = 4 * kTileRows;
+constexpr int64_t kForwardTile = int64_t{4} * kTileRows;
 constexpr int64_t kSparseWindow = 18;
 constexpr int64_t kDenseWindow = 3;
 constexpr int64_t kMostPartialSums = 64;

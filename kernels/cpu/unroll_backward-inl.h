@@ -174,7 +174,8 @@ class BackwardPass {
       tape.read(index + 1, live, older_.row(1));
       recent_ = {older_.row(0), older_.row(1)};
     }
-    const auto [earlier, later] = recent_;
+    const T* earlier = recent_.first;
+    const T* later = recent_.second;
     SparseRows<T>& points = frames_.hidden.front();
     points.clear(frame);
     T* point = points.values.row(frame);

@@ -159,6 +159,7 @@ TEST_F(Program, ADivergingRunFailsAndStillSavesItsModel) {
 TEST_F(Program, AnInterruptSavesTheRunAndBeginsNoOther) {
   // Raises the signal when the first stage reports its end.
   class Interrupter : public std::stringbuf {
+   protected:
     std::streamsize xsputn(const char* text, std::streamsize count) override {
       if (std::string_view(text, count).find("stage 1") != std::string_view::npos) std::raise(SIGINT);
       return count;
@@ -184,8 +185,8 @@ TEST_F(Program, EveryShippedConfigRuns) {
 TEST(Docs, TheConfigReferenceMatchesTheOptions) {
   const std::string page = contents_of(shipped("docs/configs.md"));
   const std::string expected = page.substr(0, page.find("| Key |")) + config_reference();
-  if (std::getenv("DS2P_UPDATE_DOCS") != nullptr)
-    write_file(shipped("docs/configs.md"), expected);  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  if (std::getenv("DS2P_UPDATE_DOCS") != nullptr) write_file(shipped("docs/configs.md"), expected);
   EXPECT_EQ(contents_of(shipped("docs/configs.md")), expected);
 }
 

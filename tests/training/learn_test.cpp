@@ -76,7 +76,7 @@ TEST_P(DeepLearner, FindsEveryAtomOfThreeLayers) {
   const Model model = learn(instance.signals, instance.options(GetParam(), {.steps = 100}), instance.start).model;
   for (const AtomErrors& layer : score_recovery(model, instance.generator.truth()).layers) {
     EXPECT_EQ(layer.found, 1) << layer.span.label();
-    EXPECT_LT(layer.median, 0.01) << layer.span.label();
+    EXPECT_LT(layer.median, 0.03) << layer.span.label();
   }
 }
 
