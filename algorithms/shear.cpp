@@ -17,19 +17,21 @@ constexpr double kAgreeingShare = 0.6;
 constexpr double kSpread = 0.3;
 // A larger ratio is more likely to be structure: two atoms that a deeper atom mixes.
 constexpr double kLargestRatio = 0.3;
+// Below this, half as many users are evidence enough.
+constexpr double kNeverStructure = 1e-5;
 
 // The small ratio that most users agree on, or 0. Users who need the partner anyway have no say.
 double steady_ratio(std::vector<double>& ratios, int64_t users) {
   const auto silent =
       static_cast<int64_t>(std::erase_if(ratios, [](double ratio) { return std::abs(ratio) > kLargestRatio; }));
-  const double needed = std::max<double>(kAgreeingShare * static_cast<double>(users - silent), kLeastUsers);
-  if (static_cast<double>(ratios.size()) < needed) return 0;
+  if (std::ssize(ratios) < kLeastUsers) return 0;
   const auto middle = ratios.begin() + std::ssize(ratios) / 2;
   std::ranges::nth_element(ratios, middle);
   const double median = *middle;
   const auto near = std::ranges::count_if(
       ratios, [&](double ratio) { return std::abs(ratio - median) <= kSpread * std::abs(median); });
-  return static_cast<double>(near) >= needed ? median : 0;
+  const double share = std::abs(median) < kNeverStructure ? kAgreeingShare / 2 : kAgreeingShare;
+  return near >= kLeastUsers && static_cast<double>(near) >= share * static_cast<double>(users - silent) ? median : 0;
 }
 
 }  // namespace

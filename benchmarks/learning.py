@@ -1,6 +1,7 @@
 """Online dictionary learning on patches, beside SPAMS and scikit-learn: the held-out lasso objective against time."""
 
 import time
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ import numpy as np
 import spams
 import torch
 from sklearn.decomposition import MiniBatchDictionaryLearning
+from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.harness import THREAD_COUNTS, Table, limit_threads
 from benchmarks.instances import train
@@ -37,6 +39,7 @@ def train_spams(signals: torch.Tensor, threads: int) -> torch.Tensor:
 
 def train_scikit_learn(signals: torch.Tensor) -> torch.Tensor:
     learner = MiniBatchDictionaryLearning(ATOMS, alpha=LAMBDA, fit_algorithm="cd", random_state=0)
+    warnings.simplefilter("ignore", ConvergenceWarning)
     deadline = time.perf_counter() + PEER_SECONDS
     while time.perf_counter() < deadline:
         learner.partial_fit(signals[torch.randint(len(signals), (BATCH,))].numpy())

@@ -32,7 +32,7 @@ COLUMNS = ["Seeds at 1e-5", "Worst error by layer", "Median seconds"]
 
 def exact() -> None:
     table = Table("Recovery with default settings, on two threads", ["Instance", "Learner", *COLUMNS])
-    for name, seeds in (("paper", SEEDS), ("one-layer", SEEDS), ("three-layers", SEEDS[:2])):
+    for name, seeds in (("three-layers", SEEDS[:2]), ("paper", SEEDS), ("one-layer", SEEDS)):
         for method in ("autoencoder", *PIPELINES[: 1 if name == "one-layer" else 2]):
             table.row(name, method, *cells(runs(ROOT / "configs" / f"{name}.json", "--method", method, seeds=seeds)))
 
@@ -77,7 +77,7 @@ def oracle_errors(instance: Instance, rounds: int = 30) -> list[float]:
 def noisy() -> None:
     columns = ["Seed", "Oracle's errors", *(f"{method} over oracle" for method in ("autoencoder", *PIPELINES))]
     table = Table("The paper's instance at 30 dB of noise", columns)
-    for seed in SEEDS[:3]:
+    for seed in SEEDS[:2]:
         flags = ["--set", "data.generator.snr=30", "--seed", seed]
         oracle = oracle_errors(generate(PAPER, flags))
         results = [train(PAPER, *flags, "--method", method, "--threads", 2) for method in ("autoencoder", *PIPELINES)]
@@ -113,10 +113,10 @@ ABLATIONS = {
 
 def ablation() -> None:
     columns = ["Change", "Worst error by layer", "Epochs", "Seconds"]
-    table = Table("The autoencoder with one change: the paper's instance, seed 0, at most 15 s", columns)
+    table = Table("The autoencoder with one change: the paper's instance, seed 0, at most 12 s", columns)
     for change, settings in ABLATIONS.items():
         flags = [word for setting in settings for word in ("--set", f"autoencoder.{setting}")]
-        (result,) = runs(PAPER, *flags, "--seconds", 15, seeds=SEEDS[:1])
+        (result,) = runs(PAPER, *flags, "--seconds", 12, seeds=SEEDS[:1])
         _, errors, seconds = cells([result])
         table.row(change, errors, f"{result.summary['training']['passes']:.1f}", seconds)
 

@@ -29,6 +29,8 @@ constexpr double kGainRate = 0.01;
 constexpr double kBlownUp = 1e3;
 // So many times the residual that four samples in five stay below.
 constexpr double kOutlier = 3;
+// A smaller residual holds no new atom.
+constexpr double kUnexplained = 0.01;
 
 SparseAutoencoder make_module(const Shape& shape, const Dictionaries& start, const AutoencoderOptions& options) {
   DecoderOptions decoder{.features = start.back().size(1),
@@ -94,12 +96,13 @@ class AutoencoderLearner final : public Learner {
     if (!(squares.sum().item<double>() <= kBlownUp * kBlownUp * signals.square().sum().item<double>())) {
       throw Divergence("the encoder blew up, so its step is too long: lower autoencoder.step_sizes, or leave them out");
     }
-    const at::Tensor clipped = (squares * weights(squares.detach())).sum();
+    const at::Tensor clipped = clip(squares.detach());
+    const at::Tensor weights = (clipped / squares.detach()).sqrt().nan_to_num(1);
     adam_.zero_grad();
-    ((clipped / 2 + penalty(layers)) / signals.size(0)).backward();
+    (((weights * squares).sum() / 2 + penalty(layers)) / signals.size(0)).backward();
 
     const torch::NoGradGuard no_grad;
-    const Usage usage = Usage::of(layers.front(), clipped.item<double>(), shape_.sparsity.front());
+    const Usage usage = Usage::of(layers.front(), clipped.sum().item<double>(), shape_.sparsity.front());
     Step report{{{"residual", usage.residual()},
                  {"nonzeros", usage.nonzeros / usage.samples},
                  {"lambda", module_->encoder->lambda()[0].item<double>()},
@@ -137,11 +140,11 @@ class AutoencoderLearner final : public Learner {
   [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
   [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
 
-  // A few samples are too hard for the unroll to finish. Left at full weight, they would set λ and drown the gradient.
-  [[nodiscard]] at::Tensor weights(const at::Tensor& squares) const {
-    if (options_.schedule != Schedule::kAdaptive) return at::ones_like(squares);
-    const at::Tensor limit = kOutlier * kOutlier * std::get<0>(squares.kthvalue(ceil_div(4 * squares.size(0), 5)));
-    return at::where(squares > limit, limit / squares, 1);
+  // A few samples are too hard for the unroll to finish. Unless their squared residuals are clipped, as in Huber's
+  // loss, they set λ and drown the gradient.
+  [[nodiscard]] at::Tensor clip(const at::Tensor& squares) const {
+    if (options_.schedule != Schedule::kAdaptive) return squares;
+    return squares.clamp_max(kOutlier * kOutlier * std::get<0>(squares.kthvalue(ceil_div(4 * squares.size(0), 5))));
   }
 
   // Σ λ_ℓ‖h_ℓ‖₁, if it is part of the loss.
@@ -180,11 +183,15 @@ class AutoencoderLearner final : public Learner {
 
   // Each idle atom becomes what the model leaves of one of the worst-explained samples, as its layer sees that.
   void reseed(const std::vector<at::Tensor>& layers, const at::Tensor& residuals) {
+    const at::Tensor sizes = residuals.norm(2, 1);
+    const auto unexplained = (sizes > kUnexplained).sum().item<int64_t>();
     for (int64_t l = 0; l < shape_.depth(); ++l) {
-      const at::Tensor uses = layers[l].sign().abs_().sum(0).to(at::kCPU, at::kLong);
-      const at::Tensor idle = idle_[l].observe(uses, residuals.size(0), residuals.size(0));
+      // An upper atom is in use as long as an atom below mixes it, however rare that one is.
+      const at::Tensor& users = l == 0 ? layers.front() : dictionaries()[l - 1];
+      const at::Tensor idle =
+          idle_[l].observe(users.sign().abs_().sum(0).to(at::kCPU, at::kLong), residuals.size(0), unexplained);
       if (idle.numel() == 0) continue;
-      at::Tensor atoms = residuals.index_select(0, std::get<1>(residuals.norm(2, 1).topk(idle.numel())));
+      at::Tensor atoms = residuals.index_select(0, std::get<1>(sizes.topk(idle.numel())));
       for (int64_t above = shape_.depth() - 1; above > l; --above) atoms = atoms.mm(dictionaries()[above].t());
       dictionaries()[l].index_copy_(0, idle.to(atoms.device()), atoms);
     }

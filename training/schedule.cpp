@@ -28,6 +28,8 @@ constexpr double kLeastLambdaRoundings = 40;
 constexpr double kFall = 1.6;
 constexpr double kCreep = 0.12;
 constexpr double kLaggingStreak = 8;
+// Some atoms have dense ℓ1 codes however right they are. After this many windows, λ stops waiting for one.
+constexpr double kLongestLag = 5;
 
 // The mean non-zeros that are allowed, over the budget: while learning, and for the last part of cooling.
 constexpr double kLooseBudget = 2;
@@ -87,7 +89,8 @@ TrainingSchedule::TrainingSchedule(const AutoencoderOptions& options, const Shap
       budget_(static_cast<double>(shape.sparsity.front())),
       window_(std::max(kUsesInWindow * shape.atoms.front() / budget_, kLeastWindow)),
       noise_share_(std::min(kNoiseDeviations / std::sqrt(features), kShrinkageShare / std::sqrt(budget_))),
-      least_lambda_(kLeastLambdaRoundings * rounding_level(dtype)),
+      slowness_(std::exp2(std::max<double>(shape.depth() - 2, 0) / 2)),
+      least_lambda_(kLeastLambdaRoundings * rounding_level(dtype) * slowness_),
       lambda_(fixed_lambda.value_or(noise_share_ / 2)),
       plateau_(kLeastGain, kPatience) {}
 
@@ -119,14 +122,19 @@ void TrainingSchedule::steer_lambda(const Usage& batch) {
   crowding_ = std::max(1 - kStructureShare * std::min(residual_ * residual_, 1.0),
                        crowding_ * std::pow(excess, std::min(6 * windows, 0.5)));
 
-  dense_streaks_ =
-      (dense_streaks_.defined() ? dense_streaks_ + batch.dense_uses : batch.dense_uses) * (batch.sparse_uses == 0);
-  laggards_ = (dense_streaks_ >= kLaggingStreak).sum().item<int64_t>();
-  const double lowest = lambda_ * std::exp(-(laggards_ > 0 ? kCreep : kFall) * windows);
+  if (!dense_streaks_.defined()) {
+    dense_streaks_ = at::zeros_like(batch.dense_uses);
+    lagged_windows_ = at::zeros_like(batch.dense_uses);
+  }
+  dense_streaks_ = (dense_streaks_ + batch.dense_uses) * (batch.sparse_uses == 0);
+  const at::Tensor lagging = dense_streaks_ >= kLaggingStreak;
+  laggards_ = (lagging & (lagged_windows_.add_(lagging, windows) < kLongestLag)).sum().item<int64_t>();
+  const double lowest = lambda_ * std::exp(-(laggards_ > 0 ? kCreep : kFall / slowness_) * windows);
   lambda_ = std::max({noise_share_ * residual_ * crowding_, lowest, least_lambda_});
   reached_rounding_ = reached_rounding_ || lambda_ == least_lambda_;
   if (lambda_ == least_lambda_ && laggards_ == 0 && cooling_samples_ == 0)
-    cooling_samples_ = std::max(kCoolingWindowsAtRounding * window_, kLeastCoolingSteps * batch.samples);
+    cooling_samples_ =
+        std::max(kCoolingWindowsAtRounding * slowness_ * slowness_ * window_, kLeastCoolingSteps * batch.samples);
 }
 
 void TrainingSchedule::cool(const Usage& batch) {
@@ -136,11 +144,12 @@ void TrainingSchedule::cool(const Usage& batch) {
   rate_ = kLeastGeometricRate;
   const double nonzeros = batch.nonzeros / batch.samples;
   if (reached_rounding_) {
-    converged_ =
-        laggards_ == 0
-            ? "the signals are explained as far as the precision allows"
-            : fmt::format("λ fell as far as the precision allows, but the codes that use {} of the atoms stayed dense",
-                          laggards_);
+    const auto dense = (dense_streaks_ >= kLaggingStreak).sum().item<int64_t>();
+    converged_ = dense == 0 ? "the signals are explained as far as the precision allows"
+                            : fmt::format(
+                                  "λ fell as far as the precision allows, but the codes that use {} of the atoms "
+                                  "stayed over the budget",
+                                  dense);
   } else {
     const char* limit = crowding_ > kClearOfNoise || residual_ > 0.5 ? "at the sparsity budget" : "at the noise";
     converged_ = fmt::format("the residual levelled off {}, at {:.2g} of the signal with {:.1f} non-zeros a code",

@@ -62,13 +62,16 @@ class TrainingSchedule {
   double budget_;
   double window_;
   double noise_share_;
+  double
+      slowness_;  // Each layer past the second shortens the encoder's steps, and adds slow trade-offs between layers.
   double least_lambda_;
 
   double lambda_;
   double rate_ = 1;
-  double residual_ = 1;       // Smoothed.
-  double crowding_ = 1;       // How far the budget holds λ above the noise.
-  at::Tensor dense_streaks_;  // For each atom, how many of its latest users in a row had dense codes.
+  double residual_ = 1;        // Smoothed.
+  double crowding_ = 1;        // How far the budget holds λ above the noise.
+  at::Tensor dense_streaks_;   // For each atom, how many of its latest users in a row had dense codes.
+  at::Tensor lagged_windows_;  // For each atom, how long it has lagged in all.
   int64_t laggards_ = 0;
   bool reached_rounding_ = false;
   double seen_ = 0;
