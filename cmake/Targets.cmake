@@ -9,8 +9,14 @@ endfunction()
 # Putting the source root on the include path instead would leak bare core/ and models/ to consumers.
 function(ds2p_forward file)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${file})
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/ds2p/${path}
-       CONTENT "#include \"${file}\"  // NOLINT(bugprone-suspicious-include)\n")
+  set(header ${PROJECT_BINARY_DIR}/include/ds2p/${path})
+  cmake_path(GET header PARENT_PATH folder)
+  # A relative path lets checkouts share a compiler cache.
+  file(REAL_PATH ${file} file)
+  file(MAKE_DIRECTORY ${folder})
+  file(REAL_PATH ${folder} folder)
+  file(RELATIVE_PATH target ${folder} ${file})
+  file(CONFIGURE OUTPUT ${header} CONTENT "#include \"${target}\"  // NOLINT(bugprone-suspicious-include)\n")
 endfunction()
 
 # Adds the current folder's sources to a target, and publishes its headers.
