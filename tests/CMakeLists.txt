@@ -14,7 +14,7 @@ if(DS2P_BUILD_PROGRAM)
   target_link_libraries(ds2p_tests PRIVATE ds2p_app)
   target_compile_definitions(ds2p_tests PRIVATE DS2P_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 else()
-  list(FILTER test_sources EXCLUDE REGEX "/tests/(io|cli|report)/")
+  list(FILTER test_sources EXCLUDE REGEX "/tests/(io|imaging|cli|report|experiments)/")
 endif()
 target_sources(ds2p_tests PRIVATE ${test_sources})
 
