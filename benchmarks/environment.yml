@@ -9,6 +9,7 @@ dependencies:
   - libblas=3.11.*=*openblas
   - libopenblas=0.3.34=*openmp*
   - scikit-learn=1.9.1
+  - scikit-image=0.26.0
   - pillow=12.3.0
   - safetensors=0.8.0
   - pip
