@@ -14,8 +14,9 @@ using Rows = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
 Rows rows_of(const SparseCodes& codes) { return {codes.offsets, codes.indices, codes.values}; }
 
 Rows omp_op(const at::Tensor& dictionary, const at::Tensor& signals, int64_t sparsity, double tolerance,
-            bool nonnegative, const std::optional<at::Tensor>& missing) {
-  return rows_of(omp(dictionary, signals, {sparsity, tolerance, nonnegative}, missing.value_or(at::Tensor())));
+            bool nonnegative, const std::optional<at::Tensor>& missing, double min_gain) {
+  return rows_of(
+      omp(dictionary, signals, {sparsity, tolerance, nonnegative, min_gain}, missing.value_or(at::Tensor())));
 }
 
 Rows lasso_op(const at::Tensor& dictionary, const at::Tensor& signals, double penalty, double tolerance, double ridge,
@@ -34,7 +35,7 @@ Rows threshold_op(const at::Tensor& dictionary, const at::Tensor& signals, doubl
 TORCH_LIBRARY_FRAGMENT(ds2p, library) {
   library.def(
       "omp(Tensor dictionary, Tensor signals, int sparsity, float tolerance=0., bool nonnegative=False, "
-      "Tensor? missing=None) -> (Tensor, Tensor, Tensor)",
+      "Tensor? missing=None, float min_gain=0.) -> (Tensor, Tensor, Tensor)",
       &omp_op);
   // `lambda` is a keyword in Python.
   library.def(

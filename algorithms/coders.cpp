@@ -45,6 +45,22 @@ void check_signals(const at::Tensor& signals, int64_t features, at::ScalarType d
           signals.size(1));
 }
 
+/// Returns the mask contiguous, or undefined as it came.
+at::Tensor checked_mask(const at::Tensor& missing, const at::Tensor& signals) {
+  if (!missing.defined()) return missing;
+  check_tensor("missing", missing, 2);
+  check_dtype("missing", missing, at::kBool);
+  require(missing.sizes() == signals.sizes(), "missing must have the signals' shape {}, not {}", signals.sizes(),
+          missing.sizes());
+  return missing.contiguous();
+}
+
+template <typename T>
+cpu::Batch<T> batch_view(const at::Tensor& signals, const at::Tensor& mask) {
+  return {matrix_view<const T>(signals),
+          mask.defined() ? matrix_view<const bool>(mask) : cpu::MatrixView<const bool>{}};
+}
+
 /// The kernels follow offsets and indices blindly. Returns the codes with contiguous tensors.
 SparseCodes checked_codes(const SparseCodes& codes, const at::Tensor& dictionary) {
   check_tensor("codes.offsets", codes.offsets, 1);
@@ -109,12 +125,7 @@ SparseCoder::SparseCoder(const at::Tensor& dictionary, int64_t expected_signals)
 SparseCodes SparseCoder::encode(const at::Tensor& signals, const CoderOptions& options,
                                 const at::Tensor& missing) const {
   check_signals(signals, features_, dtype_);
-  if (missing.defined()) {
-    check_tensor("missing", missing, 2);
-    check_dtype("missing", missing, at::kBool);
-    require(missing.sizes() == signals.sizes(), "missing must have the signals' shape {}, not {}", signals.sizes(),
-            missing.sizes());
-  }
+  const at::Tensor mask = checked_mask(missing, signals);
   std::visit([](const auto& chosen) { validate(chosen); }, options);
   if (const auto* greedy = std::get_if<OmpOptions>(&options)) {
     require(greedy->sparsity <= atoms_, "sparsity must be at most the dictionary's {} atoms, not {}", atoms_,
@@ -122,11 +133,8 @@ SparseCodes SparseCoder::encode(const at::Tensor& signals, const CoderOptions& o
   }
 
   const at::Tensor rows = signals.contiguous();
-  const at::Tensor mask = missing.defined() ? missing.contiguous() : missing;
   const auto run = [&]<typename T>(const std::shared_ptr<const cpu::Coder<T>>& kernel, const auto& chosen) {
-    const cpu::Batch<T> batch{matrix_view<const T>(rows),
-                              mask.defined() ? matrix_view<const bool>(mask) : cpu::MatrixView<const bool>{}};
-    return join(kernel->encode(batch, chosen), rows.size(0), atoms_);
+    return join(kernel->encode(batch_view<T>(rows, mask), chosen), rows.size(0), atoms_);
   };
   return std::visit(run, kernel_, options);
 }
@@ -146,17 +154,19 @@ SparseCodes threshold(const at::Tensor& dictionary, const at::Tensor& signals, c
   return encode_once(dictionary, signals, options, missing);
 }
 
-SparseCodes refit(const at::Tensor& dictionary, const at::Tensor& signals, const SparseCodes& codes, bool nonnegative) {
+SparseCodes refit(const at::Tensor& dictionary, const at::Tensor& signals, const SparseCodes& codes, bool nonnegative,
+                  const at::Tensor& missing) {
   check_dictionary(dictionary);
   check_signals(signals, dictionary.size(1), dictionary.scalar_type());
   const SparseCodes checked = checked_codes(codes, dictionary);
   require(checked.rows() == signals.size(0), "codes must have the signals' {} rows, not {}", signals.size(0),
           checked.rows());
+  const at::Tensor mask = checked_mask(missing, signals);
   return AT_DISPATCH_FLOATING_TYPES(dictionary.scalar_type(), "refit", [&] {
     const cpu::SparseView<scalar_t> supports{checked.offsets.const_data_ptr<int64_t>(),
                                              checked.indices.const_data_ptr<int32_t>(), nullptr, checked.rows()};
     return join(cpu::refit(matrix_view<const scalar_t>(dictionary.contiguous()),
-                           matrix_view<const scalar_t>(signals.contiguous()), supports, nonnegative),
+                           batch_view<scalar_t>(signals.contiguous(), mask), supports, nonnegative),
                 checked.rows(), checked.atoms);
   });
 }

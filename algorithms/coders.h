@@ -57,9 +57,9 @@ class SparseCoder {
 
 /// Least squares on each row's given support; the values of `codes` are ignored. Atoms that are zero or depend on the
 /// others are dropped; with `nonnegative`, so are those that would turn negative. The cost follows the supports.
-/// dictionary [atoms, features], signals [n, features], codes [n, atoms] -> codes [n, atoms].
+/// dictionary [atoms, features], signals [n, features], codes [n, atoms], missing as for `omp` -> codes [n, atoms].
 [[nodiscard]] SparseCodes refit(const at::Tensor& dictionary, const at::Tensor& signals, const SparseCodes& codes,
-                                bool nonnegative = false);
+                                bool nonnegative = false, const at::Tensor& missing = {});
 
 /// codes [n, atoms] · dictionary [atoms, features] -> [n, features].
 [[nodiscard]] at::Tensor reconstruct(const SparseCodes& codes, const at::Tensor& dictionary);

@@ -11,11 +11,14 @@ struct OmpOptions {
   int64_t sparsity = 10;
   double tolerance = 0;
   bool nonnegative = false;
+  double min_gain = 0;
 
   static void describe(auto& field) {
     field("sparsity", &OmpOptions::sparsity, AtLeast{1}, "Most atoms in one code.");
     field("tolerance", &OmpOptions::tolerance, AtLeast{0}, "Stop once the residual's norm is this small.");
     field("nonnegative", &OmpOptions::nonnegative, Any{}, "Allow no negative coefficient.");
+    field("min_gain", &OmpOptions::min_gain, AtLeast{0},
+          "Stop once no atom lowers the squared residual by more than the square of this.");
   }
 };
 

@@ -11,6 +11,7 @@ bool EncoderOptions::nonnegative() const {
 EncoderOptions EncoderOptions::scaled(double factor) const {
   EncoderOptions result = *this;
   result.omp.tolerance *= factor;
+  result.omp.min_gain *= factor;
   result.lasso.lambda *= factor;
   result.lasso.tolerance *= factor;
   result.threshold.threshold *= factor;

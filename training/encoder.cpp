@@ -25,7 +25,7 @@ Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(m
   }
 }
 
-SparseCodes Encoder::encode(const at::Tensor& signals) const {
+SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing) const {
   require(signals.dim() == 2 && signals.size(1) == product_.size(1), "signals must be [n, {}] to fit the model",
           product_.size(1));
   const SerialScope serial;
@@ -34,16 +34,17 @@ SparseCodes Encoder::encode(const at::Tensor& signals) const {
   SparseCodes codes;
   if (coder_) {
     const std::array<CoderOptions, 3> by_coder{options_.omp, options_.lasso, options_.threshold};
-    codes = coder_->encode(rows, by_coder.at(static_cast<size_t>(options_.coder)));
+    codes = coder_->encode(rows, by_coder.at(static_cast<size_t>(options_.coder)), missing);
   } else {
+    require(!missing.defined(), "the unrolled coder cannot leave entries out: choose omp, lasso or threshold");
     check_finite(rows, "signals");
     const at::Tensor dense = unroll(rows, dictionaries_, options_.unrolled).front();
     require(std::isfinite(dense.sum().item<double>()), "the unrolled encoder diverged: its step sizes are too long");
     codes = SparseCodes::from_dense(dense);
   }
   if (!options_.cutoff) return codes;
-  codes = refit(product_, rows, codes, options_.nonnegative());
-  return refit(product_, rows, codes.filter(codes.values.abs() > *options_.cutoff), options_.nonnegative());
+  codes = refit(product_, rows, codes, options_.nonnegative(), missing);
+  return refit(product_, rows, codes.filter(codes.values.abs() > *options_.cutoff), options_.nonnegative(), missing);
 }
 
 }  // namespace ds2p

@@ -19,7 +19,8 @@ class Encoder {
   explicit Encoder(const Model& model, int64_t expected_signals = int64_t{1} << 20);
 
   /// signals [n, features] of any real type -> codes [n, atoms] in the model's type.
-  [[nodiscard]] SparseCodes encode(const at::Tensor& signals) const;
+  /// `missing` is as for `SparseCoder::encode`; the unrolled coder refuses it.
+  [[nodiscard]] SparseCodes encode(const at::Tensor& signals, const at::Tensor& missing = {}) const;
   /// codes [n, atoms] -> signals [n, features]
   [[nodiscard]] at::Tensor decode(const SparseCodes& codes) const { return reconstruct(codes, product_); }
 

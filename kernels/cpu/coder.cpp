@@ -90,14 +90,13 @@ std::shared_ptr<const Coder<T>> make_simd_coder(MatrixView<const T> dictionary, 
 }
 
 template <typename T>
-CodeBlocks<T> refit_rows(MatrixView<const T> dictionary, MatrixView<const T> signals, SparseView<T> codes,
-                         bool nonnegative) {
+CodeBlocks<T> refit_rows(MatrixView<const T> dictionary, const Batch<T>& batch, SparseView<T> codes, bool nonnegative) {
   int64_t max_support = 0;
   for (int64_t row = 0; row < codes.rows; ++row) max_support = std::max(max_support, std::ssize(codes.support(row)));
   const auto encode = [&](Refitter<T>& refitter, const Block& block, CodeBlock<T>& refitted) {
     for (int64_t row = block.begin; row < block.end; ++row) refitter.refit(row, codes.support(row), refitted);
   };
-  return encode_groups<T, Refitter<T>>(codes.rows, encode, dictionary, signals, max_support, nonnegative);
+  return encode_groups<T, Refitter<T>>(codes.rows, encode, dictionary, batch, max_support, nonnegative);
 }
 
 /// Neither the dictionary nor the signals are aligned or padded.
@@ -152,10 +151,9 @@ std::shared_ptr<const Coder<T>> make_coder(MatrixView<const T> dictionary, int64
 }
 
 template <typename T>
-CodeBlocks<T> refit(MatrixView<const T> dictionary, MatrixView<const T> signals, SparseView<T> codes,
-                    bool nonnegative) {
+CodeBlocks<T> refit(MatrixView<const T> dictionary, const Batch<T>& batch, SparseView<T> codes, bool nonnegative) {
   HWY_EXPORT_T(Table, refit_rows<T>);
-  return HWY_DYNAMIC_DISPATCH_T(Table)(dictionary, signals, codes, nonnegative);
+  return HWY_DYNAMIC_DISPATCH_T(Table)(dictionary, batch, codes, nonnegative);
 }
 
 template <typename T>
@@ -166,8 +164,8 @@ void reconstruct(SparseView<T> codes, MatrixView<const T> dictionary, MatrixView
 
 template std::shared_ptr<const Coder<float>> make_coder(MatrixView<const float>, int64_t);
 template std::shared_ptr<const Coder<double>> make_coder(MatrixView<const double>, int64_t);
-template CodeBlocks<float> refit(MatrixView<const float>, MatrixView<const float>, SparseView<float>, bool);
-template CodeBlocks<double> refit(MatrixView<const double>, MatrixView<const double>, SparseView<double>, bool);
+template CodeBlocks<float> refit(MatrixView<const float>, const Batch<float>&, SparseView<float>, bool);
+template CodeBlocks<double> refit(MatrixView<const double>, const Batch<double>&, SparseView<double>, bool);
 template void reconstruct(SparseView<float>, MatrixView<const float>, MatrixView<float>);
 template void reconstruct(SparseView<double>, MatrixView<const double>, MatrixView<double>);
 

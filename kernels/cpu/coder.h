@@ -43,7 +43,7 @@ template <typename T>
 
 /// Least squares on the support of each row of `codes`.
 template <typename T>
-[[nodiscard]] CodeBlocks<T> refit(MatrixView<const T> dictionary, MatrixView<const T> signals, SparseView<T> codes,
+[[nodiscard]] CodeBlocks<T> refit(MatrixView<const T> dictionary, const Batch<T>& batch, SparseView<T> codes,
                                   bool nonnegative);
 
 /// signals = codes · dictionary

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <numeric>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include <ds2p/core/parallel.h>
@@ -112,6 +113,26 @@ struct Signal {
   double scale;
 };
 
+/// Copies a row, brings it near 1, and returns what it was multiplied by. `known` is null unless the batch has a mask.
+template <typename T>
+HWY_INLINE T load_row(std::string_view name, const Batch<T>& batch, int64_t row, T* values, T* known) {
+  const int64_t features = batch.signals.columns;
+  const T* source = batch.signals.row(row);
+  if (known) {
+    const bool* missing = batch.missing.row(row);
+    for (int64_t i = 0; i < features; ++i) {
+      known[i] = missing[i] ? 0 : 1;
+      values[i] = missing[i] ? 0 : source[i];
+    }
+    source = values;
+  }
+  const T largest = copy_row(source, values, features);
+  if (std::isinf(largest)) require_finite(name, batch.signals, batch.missing);
+  const T scale = unit_scale(largest);
+  scale_row(scale, values, features);
+  return scale;
+}
+
 /// Prepares the signals of a batch, a group at a time.
 template <typename T>
 class SignalGroup {
@@ -127,9 +148,10 @@ class SignalGroup {
   /// The signals stay valid until the next call.
   std::span<const Signal<T>> load(const Block& block) {
     for (int64_t i = 0; i < block.size(); ++i) {
-      const T scale = load_row(block.begin + i, i);
-      signals_[i] = {values_.row(i), masked() ? known_.row(i) : nullptr, correlations_.row(i),
-                     masked() ? norms_.row(i) : dictionary_.norms(), scale};
+      T* known = masked() ? known_.row(i) : nullptr;
+      const T scale = load_row("signals", batch_, block.begin + i, values_.row(i), known);
+      signals_[i] = {values_.row(i), known, correlations_.row(i), masked() ? norms_.row(i) : dictionary_.norms(),
+                     scale};
     }
     correlate(dictionary_.packed(), values_, block.size(), correlations_);
     if (masked()) find_norms(block.size());
@@ -147,26 +169,6 @@ class SignalGroup {
       outputs[i] = to.row(i);
     }
     atoms.correlate(std::span(inputs).first(rows), outputs.data());
-  }
-
-  T load_row(int64_t row, int64_t member) {
-    const int64_t features = dictionary_.features();
-    const T* source = batch_.signals.row(row);
-    T* values = values_.row(member);
-    if (masked()) {
-      const bool* missing = batch_.missing.row(row);
-      T* known = known_.row(member);
-      for (int64_t i = 0; i < features; ++i) {
-        known[i] = missing[i] ? 0 : 1;
-        values[i] = missing[i] ? 0 : source[i];
-      }
-      source = values;
-    }
-    const T largest = copy_row(source, values, features);
-    if (std::isinf(largest)) require_finite("signals", batch_.signals, batch_.missing);
-    const T scale = unit_scale(largest);
-    scale_row(scale, values, features);
-    return scale;
   }
 
   void find_norms(int64_t rows) {

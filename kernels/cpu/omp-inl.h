@@ -33,7 +33,10 @@ class Omp {
   bool start(const Signal<T>& signal) {
     pursuit_.start(signal);
     const T tolerance = saturate<T>(options_.tolerance * signal.scale);
-    target_energy_ = tolerance * tolerance;
+    const T min_gain = saturate<T>(options_.min_gain * signal.scale);
+    least_gain_ = min_gain * min_gain;
+    // No atom can gain more than is left.
+    target_energy_ = std::max(tolerance * tolerance, least_gain_);
     blocking_ = {};
     feasible_.clear();
     if (done()) return false;
@@ -111,7 +114,7 @@ class Omp {
   [[nodiscard]] bool done() const { return fit().is_full() || fit().energy() <= target_energy_ || fit().exact(); }
 
   bool add(Best<T> best) {
-    for (; best.score > 0 && !fit().exact(); best = pursuit_.choose(gains())) {
+    for (; best.score > least_gain_ && !fit().exact(); best = pursuit_.choose(gains())) {
       const Candidate<T> candidate = pursuit_.propose(best.index);
       const T norm = pursuit_.signal().norms[best.index];
       const bool distinct = candidate.is_independent() && candidate.pivot > kMinPivot * norm * norm;
@@ -140,6 +143,7 @@ class Omp {
   FeasiblePoint<T> feasible_;
   Best<T> blocking_;  ///< The slot that must go before the fit can be non-negative.
   T target_energy_ = 0;
+  T least_gain_ = 0;
 };
 
 }  // namespace ds2p::cpu::HWY_NAMESPACE

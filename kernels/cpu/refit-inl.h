@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <ds2p/kernels/cpu/active_set-inl.h>
+#include <ds2p/kernels/cpu/dictionary-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace ds2p::cpu::HWY_NAMESPACE {
@@ -20,20 +21,22 @@ namespace ds2p::cpu::HWY_NAMESPACE {
 template <typename T>
 class Refitter {
  public:
-  Refitter(MatrixView<const T> dictionary, MatrixView<const T> signals, int64_t max_support, bool nonnegative)
+  Refitter(MatrixView<const T> dictionary, const Batch<T>& batch, int64_t max_support, bool nonnegative)
       : dictionary_(dictionary),
-        signals_(signals),
+        batch_(batch),
         nonnegative_(nonnegative),
         atoms_(max_support, dictionary.columns),
         signal_(dictionary.columns),
+        known_(dictionary.columns),
         scales_(max_support),
         fit_({atoms_.view(), {}}, std::min(max_support, dictionary.columns)) {}
 
   void refit(int64_t row, Support support, CodeBlock<T>& block) {
-    const double signal_scale = load("signals", signals_, row, signal_.data());
-    fit_.start(signal_.data(), nullptr);
+    T* known = batch_.missing.data ? known_.data() : nullptr;
+    const double signal_scale = load_row("signals", batch_, row, signal_.data(), known);
+    fit_.start(signal_.data(), known);
     for (int32_t i = 0; i < std::ssize(support); ++i) {
-      scales_[i] = load("dictionary", dictionary_, support[i], atoms_.row(i));
+      scales_[i] = load_row<T>("dictionary", {dictionary_, {}}, support[i], atoms_.row(i), nullptr);
       if (fit_.is_full()) continue;
       const Candidate<T> candidate = fit_.propose(i, 0);
       if (candidate.is_independent()) fit_.add(candidate);
@@ -51,15 +54,6 @@ class Refitter {
   }
 
  private:
-  /// Copies a row and brings it near 1. Returns what it was multiplied by.
-  static T load(std::string_view name, MatrixView<const T> matrix, int64_t row, T* target) {
-    const T largest = copy_row(matrix.row(row), target, matrix.columns);
-    if (std::isinf(largest)) require_finite(name, matrix);
-    const T scale = unit_scale(largest);
-    scale_row(scale, target, matrix.columns);
-    return scale;
-  }
-
   /// Drops atoms one at a time, the most negative first, since that may mend the others. Says whether any went.
   bool drop_negatives() {
     const int64_t size = fit_.size();
@@ -76,10 +70,11 @@ class Refitter {
   }
 
   MatrixView<const T> dictionary_;
-  MatrixView<const T> signals_;
+  Batch<T> batch_;
   bool nonnegative_;
   PaddedMatrix<T> atoms_;
   PaddedRow<T> signal_;
+  PaddedRow<T> known_;
   std::vector<T> scales_;
   std::vector<int32_t> kept_;
   ActiveSet<T> fit_;

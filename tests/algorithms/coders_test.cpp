@@ -244,6 +244,18 @@ TEST_P(Coders, OmpStopsAtTheFirstCodeWithinTheTolerance) {
   EXPECT_THAT(codes, tensor_eq(expected));
 }
 
+TEST_P(Coders, OmpStopsBeforeTheFirstAtomThatGainsTooLittle) {
+  for (const Problem& problem : generic_problems()) {
+    const at::Tensor codes = encode(problem, OmpOptions{.sparsity = 11, .min_gain = 0.25});
+    at::Tensor expected = at::zeros_like(codes);
+    for (int64_t sparsity = 1; sparsity <= 11; ++sparsity) {
+      const at::Tensor gains = problem.residuals(expected).square().sum(1) - best_extension(problem, expected);
+      expected = at::where(gains.unsqueeze(1) > 0.25 * 0.25, encode(problem, OmpOptions{sparsity}), expected);
+    }
+    EXPECT_THAT(codes, tensor_eq(expected)) << problem.name;
+  }
+}
+
 TEST_P(Coders, ThresholdKeepsTheStrongestCorrelations) {
   for_each_case(generic_problems(), [](const Problem& problem, bool nonnegative) {
     const at::Tensor energies = problem.known().mm(problem.dictionary.square().t()) + 1e-300;
@@ -401,6 +413,15 @@ TEST(Refit, RecoversPlantedCodesToRounding) {
   }
 }
 
+TEST(Refit, IgnoresMissingEntries) {
+  const at::Tensor atoms = unit_atoms(kAtoms, kFeatures, 24);
+  const at::Tensor truth = planted_codes(kSignals, kAtoms, 3, 25);
+  const at::Tensor missing = gaussian({kSignals, kFeatures}, 27) > 0.5;
+  const at::Tensor signals = truth.mm(atoms).masked_fill(missing, std::nan(""));
+  EXPECT_THAT(refit(atoms, signals, SparseCodes::from_dense(truth.abs()), false, missing).to_dense(),
+              TensorNear(truth, 1e-13));
+}
+
 TEST(Refit, DropsDependentAndNegativeAtoms) {
   const at::Tensor some = unit_atoms(6, kFeatures, 22);
   const Problem problem{
@@ -482,12 +503,13 @@ TEST(CoderOps, PassEveryArgumentOn) {
   const auto expect_op = [&](const char* name, torch::jit::Stack stack, const CoderOptions& options) {
     stack.insert(stack.begin(), {problem.dictionary, problem.signals});
     stack.emplace_back(problem.missing);
+    if (const auto* greedy = std::get_if<OmpOptions>(&options)) stack.emplace_back(greedy->min_gain);
     c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(stack);
     const SparseCodes codes{stack[0].toTensor(), stack[1].toTensor(), stack[2].toTensor(), kAtoms};
     const SparseCodes expected = SparseCoder(problem.dictionary, 0).encode(problem.signals, options, problem.missing);
     EXPECT_THAT(codes.to_dense(), tensor_eq(expected.to_dense())) << name;
   };
-  expect_op("ds2p::omp", {4, 0.3, true}, OmpOptions{4, 0.3, true});
+  expect_op("ds2p::omp", {4, 0.3, true}, OmpOptions{4, 0.3, true, 0.25});
   expect_op("ds2p::lasso", {0.1, 0.4, 0.2, 7, true}, LassoOptions{0.1, 0.4, 0.2, 7, true});
   expect_op("ds2p::threshold", {0.3, 4, true}, ThresholdOptions{0.3, 4, true});
 }
