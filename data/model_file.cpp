@@ -1,17 +1,18 @@
 #include <ds2p/data/model_file.h>
 
 #include <algorithm>
-#include <array>
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/format_version.h>
 #include <ds2p/core/options_json.h>
 #include <ds2p/data/safetensors.h>
+#include <ds2p/data/statistics.h>
 
 namespace ds2p {
 namespace {
 
-constexpr std::string_view kFormatVersion = "1";
+constexpr int64_t kFormatVersion = 1;
 constexpr const char* kVersionKey = "ds2p.format_version";
 constexpr const char* kSettingsKey = "ds2p.settings";
 
@@ -27,20 +28,7 @@ struct Settings {
   }
 };
 
-struct Statistic {
-  const char* name;
-  at::Tensor Preprocessing::* tensor;
-  bool PreprocessingOptions::* used;
-  size_t axes;
-};
-
-constexpr std::array<Statistic, 4> kStatistics{{
-    {"preprocessing.mean", &Preprocessing::mean, &PreprocessingOptions::centre, 1},
-    {"preprocessing.whitening", &Preprocessing::whitening, &PreprocessingOptions::whiten, 2},
-    {"preprocessing.unwhitening", &Preprocessing::unwhitening, &PreprocessingOptions::whiten, 2},
-    {"preprocessing.least_norm", &Preprocessing::least_norm, &PreprocessingOptions::normalise, 0},
-}};
-
+std::string statistic_name(const Statistic& statistic) { return fmt::format("preprocessing.{}", statistic.name); }
 std::string dictionary_name(size_t index) { return fmt::format("dictionary.{}", index + 1); }
 
 Dictionaries read_dictionaries(const Safetensors& file) {
@@ -67,9 +55,7 @@ void check_spans(const Model& model) {
 SavedModel interpret(const Safetensors& file) {
   Settings settings;
   if (file.metadata.contains(kVersionKey)) {
-    const std::string& version = file.metadata.at(kVersionKey);
-    require(version == kFormatVersion, "it has format version {}, and this ds2p reads version {}: upgrade ds2p",
-            version, kFormatVersion);
+    check_format_version(file.metadata.at(kVersionKey), kFormatVersion);
     require(file.metadata.contains(kSettingsKey), "its metadata lacks {}", kSettingsKey);
     settings = parse_options<Settings>(parse_json(file.metadata.at(kSettingsKey), kSettingsKey), kSettingsKey);
   }
@@ -84,10 +70,11 @@ SavedModel interpret(const Safetensors& file) {
   }
   for (const Statistic& statistic : kStatistics) {
     if (!(settings.preprocessing.*statistic.used)) continue;
-    const auto found = file.tensors.find(statistic.name);
+    const std::string name = statistic_name(statistic);
+    const auto found = file.tensors.find(name);
     require(found != file.tensors.end() && found->second.sizes() == std::vector(statistic.axes, features),
-            "the tensor {} is missing or has the wrong shape", statistic.name);
-    check_finite(found->second.reshape({1, -1}), statistic.name);
+            "the tensor {} is missing or has the wrong shape", name);
+    check_finite(found->second.reshape({1, -1}), name);
     saved.preprocessing.*statistic.tensor = found->second.to(at::kDouble);
   }
   return saved;
@@ -111,9 +98,9 @@ void save_model(const std::filesystem::path& path, const SavedModel& saved) {
     file.tensors[dictionary_name(l)] = saved.model.dictionaries[l];
   for (const Statistic& statistic : kStatistics) {
     if (const at::Tensor& tensor = saved.preprocessing.*statistic.tensor; tensor.defined())
-      file.tensors[statistic.name] = tensor;
+      file.tensors[statistic_name(statistic)] = tensor;
   }
-  file.metadata[kVersionKey] = kFormatVersion;
+  file.metadata[kVersionKey] = std::to_string(kFormatVersion);
   file.metadata[kSettingsKey] =
       as_json(Settings{saved.model.encoder, saved.model.spans, saved.preprocessing.options}).dump();
   write_safetensors(path, file);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <ds2p/core/files.h>
+#include <ds2p/core/format_version.h>
 
 namespace ds2p {
 namespace {
@@ -24,10 +25,12 @@ std::string pretty(const Json& json) { return json.dump(2, ' ', false, Json::err
 
 Run read_run(const fs::path& folder) {
   const Json summary = read_json_file(folder / kSummaryFile);
+  in_context(folder.string(), [&] {
+    require(summary.contains("format_version"), "this is not a run folder: its {} has no format_version", kSummaryFile);
+    check_format_version(summary["format_version"].dump(), RunSummary{}.format_version);
+  });
   Run run{{}, {}, read_json_file(folder / kConfigFile), load_model(folder / kModelFile)};
   in_context(folder.string(), [&] {
-    require(summary.contains("format_version") && summary["format_version"] == RunSummary{}.format_version,
-            "this is not a run folder of format version {}, which this ds2p reads", RunSummary{}.format_version);
     run.summary = parse_options<RunSummary>(summary, kSummaryFile);
     require(!run.summary.training.stages.empty(), "{} lists no stage", kSummaryFile);
     std::istringstream lines(read_file(folder / kTraceFile, kMaxTextBytes));

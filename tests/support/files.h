@@ -36,6 +36,9 @@ class Scratch {
   std::filesystem::path folder_;
 };
 
+/// A path under tests/fixtures/.
+inline std::string fixture(const std::string& path) { return DS2P_SOURCE_FOLDER "/tests/fixtures/" + path; }
+
 inline std::string contents_of(const std::filesystem::path& path) { return read_file(path, 1 << 26); }
 
 }  // namespace ds2p::test
