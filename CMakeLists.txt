@@ -3,6 +3,7 @@ project(ds2p VERSION 0.1.0 LANGUAGES CXX)
 
 option(DS2P_BUILD_PROGRAM "Build the ds2p program, which needs image, archive and report libraries" ${PROJECT_IS_TOP_LEVEL})
 option(DS2P_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DS2P_BUILD_EXAMPLES "Build the examples here, not as a project of their own" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -13,19 +14,27 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(Torch 2.10 REQUIRED)
-find_package(OpenMP REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(hwy 1.3 REQUIRED)
 
 include(cmake/Targets.cmake)
 
+# PyTorch's own builds bring a copy of fmt's headers, which can hide those of the fmt that we would link.
+set(fmt_target fmt::fmt)
+cmake_path(IS_PREFIX TORCH_INSTALL_PREFIX "${fmt_DIR}" NORMALIZE fmt_is_beside_torch)
+if(EXISTS ${TORCH_INSTALL_PREFIX}/include/fmt AND NOT fmt_is_beside_torch)
+  set(fmt_target fmt::fmt-header-only)
+endif()
+
 # The embeddable library. It is shared because static linking can drop the registrations of its ops.
 add_library(ds2p SHARED)
 add_library(ds2p::ds2p ALIAS ds2p)
 ds2p_configure(ds2p)
-target_link_libraries(ds2p PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(ds2p PUBLIC torch ${fmt_target} nlohmann_json::nlohmann_json PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(ds2p PRIVATE <ATen/ATen.h> <fmt/format.h>)
+ds2p_forward(${PROJECT_SOURCE_DIR}/ds2p.h)
 add_subdirectory(core)
 add_subdirectory(data)
 add_subdirectory(kernels)
@@ -44,6 +53,12 @@ if(DS2P_BUILD_PROGRAM)
   add_subdirectory(report)
   add_subdirectory(experiments)
   add_subdirectory(cli)
+endif()
+
+include(cmake/Install.cmake)
+
+if(DS2P_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 
 if(DS2P_BUILD_TESTS)

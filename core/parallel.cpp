@@ -4,6 +4,7 @@
 #include <exception>
 
 #include <ATen/Parallel.h>
+#include <ATen/ThreadLocalState.h>
 #include <omp.h>
 
 #ifdef __x86_64__
@@ -63,8 +64,11 @@ void for_each_block(int64_t count, int64_t block_size, const std::function<void(
   const int workers = static_cast<int>(std::clamp<int64_t>(blocks, 1, worker_count()));
   std::atomic<int64_t> next = 0;
   std::exception_ptr failure;
+  // LibTorch's modes, such as NoGradGuard and InferenceMode, are per thread.
+  const at::ThreadLocalState modes;
 #pragma omp parallel num_threads(workers)
   {
+    const at::ThreadLocalStateGuard callers_modes(modes);
     const SerialScope serial;
     [[maybe_unused]] const FlushDenormals flush;
     const int outer_workers = std::exchange(reserved_workers, 1);

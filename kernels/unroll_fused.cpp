@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <ds2p/core/error.h>
+#include <ds2p/kernels/blocked_product.h>
 #include <ds2p/kernels/cpu/unroll.h>
 #include <ds2p/kernels/tensor_views.h>
 #include <ds2p/kernels/unroll_op.h>
@@ -102,8 +103,8 @@ std::vector<at::Tensor> fused_unroll(const at::Tensor& signals, at::TensorList d
   const at::Tensor& outer = dictionaries.back();
   const bool gram_form = prefers_gram_form(outer, signals.size(0), recurrence.iterations());
   if (gram_form) {
-    inputs.front() = signals.mm(outer.t());
-    inputs.back() = outer.mm(outer.t());
+    inputs.front() = blocked_product(signals, outer.t());
+    inputs.back() = blocked_product(outer, outer.t());
   }
   bool record = false;
   for (at::Tensor& input : inputs) {

@@ -5,6 +5,8 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/random.h>
+#include <ds2p/kernels/blocked_product.h>
+#include <ds2p/models/batch_axes.h>
 #include <ds2p/models/unroll.h>
 
 namespace ds2p {
@@ -37,10 +39,12 @@ void LinearDecoderImpl::pretty_print(std::ostream& stream) const {
 }
 
 std::vector<at::Tensor> LinearDecoderImpl::layers(const at::Tensor& codes) const {
-  require(codes.defined() && codes.dim() > 0 && codes.size(-1) == options.atoms.front(),
-          "codes must have {} entries along their last axis", options.atoms.front());
+  at::Tensor rows = as_rows(codes, "codes", options.atoms.front(), dictionaries.front());
   std::vector<at::Tensor> hidden{codes};
-  for (const at::Tensor& dictionary : dictionaries) hidden.push_back(hidden.back().matmul(dictionary));
+  for (const at::Tensor& dictionary : dictionaries) {
+    rows = blocked_product(rows, dictionary);
+    hidden.push_back(with_axes_of(codes, rows));
+  }
   return hidden;
 }
 
@@ -74,6 +78,7 @@ void LinearDecoderImpl::project() {
 MlFistaEncoderImpl::MlFistaEncoderImpl(MlFistaOptions given) : options(std::move(given)) {
   validate(options.layers, "layers", AtLeast{1});
   validate(options.unroll, "encoder");
+  in_context("encoder", [&] { return lambda_by_layer(options.unroll.lambda, options.layers); });
   MlFistaEncoderImpl::reset();
 }
 
@@ -91,7 +96,10 @@ at::Tensor MlFistaEncoderImpl::lambda() const {
   return options.learn_lambda ? given.to(log_gain.device()) * log_gain.exp() : given;
 }
 
-std::vector<at::Tensor> MlFistaEncoderImpl::forward(const at::Tensor& signals, const Dictionaries& dictionaries) const {
+std::vector<at::Tensor> MlFistaEncoderImpl::encode_layers(const at::Tensor& signals,
+                                                          const Dictionaries& dictionaries) const {
+  require(std::ssize(dictionaries) == options.layers, "dictionaries must hold the encoder's {} layers, not {}",
+          options.layers, dictionaries.size());
   return unroll(signals, dictionaries, options.unroll, lambda());
 }
 
@@ -105,10 +113,16 @@ void SparseAutoencoderImpl::reset() {
                                                                      options_.encoder, options_.learn_lambda}));
 }
 
-at::Tensor SparseAutoencoderImpl::forward(const at::Tensor& signals) { return decoder->forward(encode(signals)); }
+void SparseAutoencoderImpl::pretty_print(std::ostream& stream) const {
+  stream << fmt::format("ds2p::SparseAutoencoder(output={})", name_of(options_.output));
+}
+
+at::Tensor SparseAutoencoderImpl::forward(const at::Tensor& signals) {
+  return options_.output == Output::kCodes ? encode(signals) : decoder(encode(signals));
+}
 
 std::vector<at::Tensor> SparseAutoencoderImpl::encode_layers(const at::Tensor& signals) const {
-  return encoder->forward(signals, decoder->dictionaries);
+  return encoder->encode_layers(signals, decoder->dictionaries);
 }
 
 }  // namespace ds2p

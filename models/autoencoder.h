@@ -1,9 +1,12 @@
 /// The tied-weight sparse autoencoder (Ba, "Deeply-Sparse Signal rePresentations", Figs. 1, 2 and 5) as modules.
 /// The decoder alone owns the dictionaries and lends them to the encoder, so cloning cannot untie them.
+/// No `forward` changes its module. They are not const only because torch::nn::Sequential takes none that is.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <ostream>
+#include <string_view>
 #include <vector>
 
 #include <torch/nn/cloneable.h>
@@ -43,7 +46,9 @@ class LinearDecoderImpl : public torch::nn::Cloneable<LinearDecoderImpl> {
   void reset() override;
   void pretty_print(std::ostream& stream) const override;
 
-  [[nodiscard]] at::Tensor forward(const at::Tensor& codes) const { return layers(codes).back(); }
+  at::Tensor forward(const at::Tensor& codes) {  // NOLINT(readability-make-member-function-const)
+    return layers(codes).back();
+  }
   /// h_1 = codes, h_2 … h_L, and last the signals.
   [[nodiscard]] std::vector<at::Tensor> layers(const at::Tensor& codes) const;
 
@@ -76,7 +81,12 @@ class MlFistaEncoderImpl : public torch::nn::Cloneable<MlFistaEncoderImpl> {
   void reset() override;
   void pretty_print(std::ostream& stream) const override;
 
-  [[nodiscard]] std::vector<at::Tensor> forward(const at::Tensor& signals, const Dictionaries& dictionaries) const;
+  // NOLINTNEXTLINE(readability-make-member-function-const)
+  std::vector<at::Tensor> forward(const at::Tensor& signals, const Dictionaries& dictionaries) {
+    return encode_layers(signals, dictionaries);
+  }
+  [[nodiscard]] std::vector<at::Tensor> encode_layers(const at::Tensor& signals,
+                                                      const Dictionaries& dictionaries) const;
   /// The λ in use: [layers] float64.
   [[nodiscard]] at::Tensor lambda() const;
 
@@ -85,13 +95,18 @@ class MlFistaEncoderImpl : public torch::nn::Cloneable<MlFistaEncoderImpl> {
 };
 TORCH_MODULE(MlFistaEncoder);
 
+/// What `forward` returns, and so what the next module of a Sequential gets.
+enum class Output : uint8_t { kReconstruction, kCodes };
+constexpr std::array<std::string_view, 2> names(Output /*tag*/) { return {"reconstruction", "codes"}; }
+
 struct SparseAutoencoderOptions {
   DecoderOptions decoder = {};
   UnrollOptions encoder = {};
   bool learn_lambda = false;
+  Output output = Output::kReconstruction;
 };
 
-/// signals […, features] -> their reconstruction from sparse codes.
+/// signals […, features] -> their reconstruction from sparse codes, or those codes […, atoms].
 ///
 ///     SparseAutoencoder model(SparseAutoencoderOptions{
 ///         .decoder = {.features = 100, .atoms = {800, 200}, .inner_sparsity = {3}}, .encoder = {.lambda = {0.05}}});
@@ -104,8 +119,8 @@ class SparseAutoencoderImpl : public torch::nn::Cloneable<SparseAutoencoderImpl>
   explicit SparseAutoencoderImpl(SparseAutoencoderOptions given);
 
   void reset() override;
+  void pretty_print(std::ostream& stream) const override;
 
-  // Not const, because torch::nn::Sequential takes only a forward that is not.
   at::Tensor forward(const at::Tensor& signals);
   /// Layer 1's codes […, atoms].
   [[nodiscard]] at::Tensor encode(const at::Tensor& signals) const { return encode_layers(signals).front(); }

@@ -8,7 +8,9 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/dictionaries.h>
+#include <ds2p/core/scopes.h>
 #include <ds2p/kernels/unroll_op.h>
+#include <ds2p/models/batch_axes.h>
 
 namespace ds2p {
 namespace {
@@ -56,12 +58,6 @@ std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorLis
 void check_arguments(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
                      const at::Tensor& lambda) {
   validate(options, "unroll");
-  check_stack(dictionaries);
-  const at::Tensor& outer = dictionaries.back();
-  require(signals.defined() && signals.dim() > 0 && signals.size(-1) == outer.size(1),
-          "signals must have {} features along their last axis, as the outermost dictionary has", outer.size(1));
-  require(signals.options().type_equal(outer.options()), "signals are {}, but the dictionaries are {}",
-          signals.toString(), outer.toString());
   require(options.backend != Backend::kFused || has_fused_unroll(signals),
           "the fused backend takes float32 or float64 on the CPU, not {}", signals.toString());
   if (!lambda.defined()) return;
@@ -80,6 +76,7 @@ std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<do
   if (given.size() == dictionaries.size()) return given;
   require(given.size() <= 1, "step_sizes has {} values; give 1, or one for each of {} layers", given.size(),
           dictionaries.size());
+  const SerialScope serial;
   std::vector<double> steps;
   for (const at::Tensor& dictionary : dictionaries) {
     const double step = given.empty() ? 1 / squared_spectral_norm(dictionary) : given.front();
@@ -90,14 +87,16 @@ std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<do
 
 std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
                                const at::Tensor& lambda) {
-  check_arguments(signals, dictionaries, options, lambda);
+  check_stack(dictionaries);
+  at::Tensor rows = as_rows(signals, "signals", dictionaries.back().size(1), dictionaries.back());
+  check_arguments(rows, dictionaries, options, lambda);
+  const NoAutocast no_autocast;
   const int64_t depth = std::ssize(dictionaries);
   const at::Tensor given = at::tensor(lambda_by_layer(options.lambda, depth));
   const at::Tensor weights = (lambda.defined() ? lambda : given).to(signals.options());
   const std::vector<double> steps = step_sizes(dictionaries, options.step_sizes);
   const int64_t one_sided = nonnegative_layers(options.nonnegative, depth);
 
-  at::Tensor rows = signals.reshape({-1, signals.size(-1)});
   std::vector<at::Tensor> codes(depth);
   if (options.cascade) {
     for (int64_t l = depth - 1; l >= 0; --l) {
@@ -107,11 +106,7 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   } else {
     codes = unroll_together(rows, dictionaries, weights, steps, one_sided, options);
   }
-  std::vector<int64_t> shape = signals.sizes().vec();
-  for (at::Tensor& layer : codes) {
-    shape.back() = layer.size(1);
-    layer = layer.view(shape);
-  }
+  for (at::Tensor& layer : codes) layer = with_axes_of(signals, layer);
   return codes;
 }
 

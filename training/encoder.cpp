@@ -17,7 +17,7 @@ Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(m
   check_stack(dictionaries_);
   const SerialScope serial;
   const at::NoGradGuard no_grad;
-  product_ = product(dictionaries_).contiguous();
+  product_ = product(dictionaries_).cpu().contiguous();
   if (options_.coder == Coder::kUnrolled) {
     options_.unrolled.step_sizes = step_sizes(dictionaries_, options_.unrolled.step_sizes);
   } else {
@@ -26,11 +26,11 @@ Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(m
 }
 
 SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing) const {
-  require(signals.dim() == 2 && signals.size(1) == product_.size(1), "signals must be [n, {}] to fit the model",
-          product_.size(1));
+  require(signals.defined() && signals.dim() == 2 && signals.size(1) == product_.size(1),
+          "signals must be [n, {}] to fit the model", product_.size(1));
   const SerialScope serial;
   const at::NoGradGuard no_grad;
-  const at::Tensor rows = signals.to(product_.dtype());
+  const at::Tensor rows = signals.to(product_.options());
   SparseCodes codes;
   if (coder_) {
     const std::array<CoderOptions, 3> by_coder{options_.omp, options_.lasso, options_.threshold};
@@ -38,7 +38,7 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
   } else {
     require(!missing.defined(), "the unrolled coder cannot leave entries out: choose omp, lasso or threshold");
     check_finite(rows, "signals");
-    const at::Tensor dense = unroll(rows, dictionaries_, options_.unrolled).front();
+    const at::Tensor dense = unroll(rows.to(dictionaries_.front().device()), dictionaries_, options_.unrolled).front();
     require(std::isfinite(dense.sum().item<double>()), "the unrolled encoder diverged: its step sizes are too long");
     codes = SparseCodes::from_dense(dense);
   }

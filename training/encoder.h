@@ -18,7 +18,7 @@ class Encoder {
   /// Encodes as `model.encoder` says. `expected_signals`, in all, decides how much preparation pays.
   explicit Encoder(const Model& model, int64_t expected_signals = int64_t{1} << 20);
 
-  /// signals [n, features] of any real type -> codes [n, atoms] in the model's type.
+  /// signals [n, features] of any real type, on any device -> codes [n, atoms] in the model's type, on the CPU.
   /// `missing` is as for `SparseCoder::encode`; the unrolled coder refuses it.
   [[nodiscard]] SparseCodes encode(const at::Tensor& signals, const at::Tensor& missing = {}) const;
   /// codes [n, atoms] -> signals [n, features]

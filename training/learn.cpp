@@ -9,6 +9,8 @@
 #include <ds2p/algorithms/pipelines.h>
 #include <ds2p/algorithms/plain_coding.h>
 #include <ds2p/algorithms/starts.h>
+#include <ds2p/core/device.h>
+#include <ds2p/core/scopes.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/training/autoencoder_learner.h>
 #include <ds2p/training/encoder.h>
@@ -131,7 +133,7 @@ void check_sample_count(int64_t samples, const LearnOptions& options) {
 
 Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries& start, const Watch& watch) {
   const Stopwatch clock;
-  const SerialScope serial;
+  const TrainingScope scope;
   const LearnOptions resolved = resolve(options, data.features(), start);
   const Survey found = survey(data);
   const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type());
@@ -149,7 +151,7 @@ StreamLearner::StreamLearner(LearnOptions options, Dictionaries start)
 }
 
 Step StreamLearner::update(const at::Tensor& signals) {
-  const SerialScope serial;
+  const TrainingScope scope;
   const int64_t features = Source(signals).features();
   check_finite(signals, "signals");
   at::Tensor rows = signals.detach().cpu();

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include <ATen/ATen.h>
 #include <fmt/ranges.h>
+
+#include <ds2p/core/device.h>
 
 namespace ds2p {
 namespace {
@@ -61,14 +62,6 @@ MethodTraits traits_of(Method method) {
       return {.deep = false, .lambda = true, .batches = true};
     default:
       return {.deep = true, .lambda = true, .batches = true};
-  }
-}
-
-c10::Device find_device(const std::string& name) {
-  try {
-    return at::empty({1}, c10::Device(name)).device();
-  } catch (const c10::Error&) {
-    refuse(R"(device "{}" is not available to this LibTorch on this machine: use "cpu")", name);
   }
 }
 

@@ -70,7 +70,4 @@ struct LearnOptions {
 /// signals of so many features. `start` may be empty.
 [[nodiscard]] LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start);
 
-/// Refuses a device that LibTorch does not know, or that this machine lacks.
-c10::Device find_device(const std::string& name);
-
 }  // namespace ds2p

@@ -1,0 +1,26 @@
+# What `cmake --install` lays out: the library for find_package(ds2p), and the program with the files that it ships.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS ds2p EXPORT ds2p LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(FILES ds2p.h DESTINATION include/ds2p)
+install(DIRECTORY core data algorithms models training DESTINATION include/ds2p
+  FILES_MATCHING PATTERN *.h PATTERN photographs EXCLUDE)
+
+install(EXPORT ds2p NAMESPACE ds2p:: FILE ds2pTargets.cmake DESTINATION lib/cmake/ds2p)
+configure_file(cmake/ds2pConfig.cmake.in cmake/ds2pConfig.cmake @ONLY)
+write_basic_package_version_file(cmake/ds2pConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/cmake/ds2pConfig.cmake ${PROJECT_BINARY_DIR}/cmake/ds2pConfigVersion.cmake
+  DESTINATION lib/cmake/ds2p)
+
+# Installed files find the libraries that they were built against, with nothing set in the environment.
+set_target_properties(ds2p PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(DS2P_BUILD_PROGRAM)
+  set_target_properties(ds2p_program PROPERTIES INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ds2p_program RUNTIME DESTINATION bin)
+  # They keep the checkout's layout, so the configs' relative paths hold. The build folder has the same layout.
+  install(DIRECTORY configs docs DESTINATION share/ds2p)
+  install(DIRECTORY data/photographs DESTINATION share/ds2p/data)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ds2p)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/ds2p/configs SYMBOLIC)
+endif()

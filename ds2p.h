@@ -1,0 +1,12 @@
+/// The whole library. A file that needs no module compiles faster with just the headers that it uses.
+#pragma once
+
+#include <ds2p/algorithms/coders.h>
+#include <ds2p/core/recovery.h>
+#include <ds2p/data/generator.h>
+#include <ds2p/data/model_file.h>
+#include <ds2p/models/autoencoder.h>
+#include <ds2p/models/unroll.h>
+#include <ds2p/training/encoder.h>
+#include <ds2p/training/learn.h>
+#include <ds2p/training/sparse_model.h>

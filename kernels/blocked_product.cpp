@@ -1,0 +1,46 @@
+#include <ds2p/kernels/blocked_product.h>
+
+#include <ATen/ATen.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <ds2p/core/parallel.h>
+
+namespace ds2p {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+constexpr int64_t kTileSide = 256;
+
+class BlockedProduct : public torch::autograd::Function<BlockedProduct> {
+ public:
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& left, const at::Tensor& right) {
+    context->save_for_backward({left, right});
+    const at::Tensor result = left.new_empty({left.size(0), right.size(1)});
+    const int64_t across = ceil_div(result.size(1), kTileSide);
+    for_each_block(ceil_div(result.size(0), kTileSide) * across, 1, [&](const Block& block, int /*worker*/) {
+      const int64_t row = block.index / across * kTileSide;
+      const int64_t column = block.index % across * kTileSide;
+      at::Tensor tile = result.slice(0, row, row + kTileSide).slice(1, column, column + kTileSide);
+      at::mm_out(tile, left.slice(0, row, row + kTileSide), right.slice(1, column, column + kTileSide));
+    });
+    return result;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& outputs) {
+    const variable_list factors = context->get_saved_variables();
+    variable_list gradients(2);
+    if (context->needs_input_grad(0)) gradients[0] = apply(outputs[0], factors[1].t());
+    if (context->needs_input_grad(1)) gradients[1] = apply(factors[0].t(), outputs[0]);
+    return gradients;
+  }
+};
+
+}  // namespace
+
+at::Tensor blocked_product(const at::Tensor& left, const at::Tensor& right) {
+  return left.is_cpu() ? BlockedProduct::apply(left, right) : left.mm(right);
+}
+
+}  // namespace ds2p

@@ -1,0 +1,23 @@
+/// Gradients through a coder that solves its problem outright (Mairal, Bach and Ponce, "Task-driven dictionary
+/// learning"). While its support S and its signs stay as they are, a code is a smooth function of the signal and atoms:
+///
+///     x_S = (D_S·D_Sᵀ + ridge·I)⁻¹ (D_S·y − λ·sign x_S)
+///
+/// Least squares on the support, as after OMP, is the case λ = 0.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace ds2p {
+
+struct SupportEquations {
+  double ridge = 0;
+  bool diagonal = false;  ///< Each coefficient ignores the other atoms, as in thresholding.
+};
+
+/// codes [n, atoms] that a coder gave for signals [n, features] and a dictionary [atoms, features] -> the same values,
+/// with gradients for those two. λ is read off each code and treated as a constant.
+[[nodiscard]] at::Tensor with_implicit_gradient(const at::Tensor& codes, const at::Tensor& signals,
+                                                const at::Tensor& dictionary, const SupportEquations& equations);
+
+}  // namespace ds2p

@@ -1,0 +1,116 @@
+#include <ds2p/training/sparse_model.h>
+
+#include <algorithm>
+
+#include <ds2p/core/scopes.h>
+#include <ds2p/data/statistics.h>
+#include <ds2p/models/batch_axes.h>
+#include <ds2p/models/implicit_gradient.h>
+#include <ds2p/models/unroll.h>
+#include <ds2p/training/encoder.h>
+
+namespace ds2p {
+namespace {
+
+EncoderOptions chosen_encoder(const Model& model, const SparseModelOptions& options) {
+  const std::optional<EncoderOptions>& chosen = options.encoder ? options.encoder : model.encoder;
+  if (!chosen) refuse("the model does not say how to encode: give options.encoder");
+  validate(*chosen, "options.encoder");
+  return *chosen;
+}
+
+// The constraints that the dictionaries meet now, so that `project` keeps to them in further training.
+DecoderOptions shape_of(const Model& model, bool nonnegative_codes) {
+  check_stack(model.dictionaries);
+  DecoderOptions shape{
+      .features = model.features(), .atoms = atom_counts(model.dictionaries), .nonnegative_inner = nonnegative_codes};
+  for (int64_t l = 0; l + 1 < model.depth(); ++l) {
+    const at::Tensor& inner = model.dictionaries[l];
+    shape.inner_sparsity.push_back(std::max<int64_t>(inner.ne(0).sum(1).max().item<int64_t>(), 1));
+    if (inner.lt(0).any().item<bool>()) shape.nonnegative_inner = false;
+  }
+  return shape;
+}
+
+SupportEquations equations_of(const EncoderOptions& encoder) {
+  if (encoder.cutoff) return {};  // It ends in least squares, whatever the coder.
+  return {encoder.coder == Coder::kLasso ? encoder.lasso.ridge : 0, encoder.coder == Coder::kThreshold};
+}
+
+Dictionaries cpu_copies(const Dictionaries& dictionaries) {
+  Dictionaries copies;
+  for (const at::Tensor& layer : dictionaries) {
+    copies.push_back(layer.detach().to(at::kCPU, at::promote_types(layer.scalar_type(), at::kFloat),
+                                       /*non_blocking=*/false, /*copy=*/true));
+  }
+  return copies;
+}
+
+}  // namespace
+
+SparseModelImpl::SparseModelImpl(const SavedModel& saved, const SparseModelOptions& options)
+    : output(options.output),
+      encoder(chosen_encoder(saved.model, options)),
+      shape_(shape_of(saved.model, encoder.nonnegative())),
+      spans_(saved.model.spans),
+      preprocessing_(saved.preprocessing) {
+  SparseModelImpl::reset();
+  decoder->assign(saved.model.dictionaries);
+}
+
+void SparseModelImpl::reset() {
+  decoder = register_module("decoder", LinearDecoder(shape_));
+  for (const Statistic& statistic : kStatistics) {
+    at::Tensor& tensor = preprocessing_.*statistic.tensor;
+    if (tensor.defined()) tensor = register_buffer(statistic.name, tensor.clone());
+  }
+}
+
+void SparseModelImpl::pretty_print(std::ostream& stream) const {
+  stream << fmt::format("ds2p::SparseModel(coder={}, output={})", name_of(encoder.coder), name_of(output));
+}
+
+at::Tensor SparseModelImpl::forward(const at::Tensor& signals) {
+  if (output == Output::kCodes) return encode(signals);
+  const SerialScope serial;
+  const NoAutocast no_autocast;
+  Prepared prepared = prepare(signals);
+  prepared.signals = decoder(codes_of(prepared.signals));
+  return with_axes_of(signals, preprocessing_.undo(prepared));
+}
+
+at::Tensor SparseModelImpl::encode(const at::Tensor& signals) const {
+  const SerialScope serial;
+  const NoAutocast no_autocast;
+  return with_axes_of(signals, codes_of(prepare(signals).signals));
+}
+
+SavedModel SparseModelImpl::saved() const {
+  SavedModel copy{{cpu_copies(decoder->dictionaries), encoder, spans_}, preprocessing_};
+  for (const Statistic& statistic : kStatistics) {
+    at::Tensor& tensor = copy.preprocessing.*statistic.tensor;
+    if (tensor.defined()) tensor = tensor.to(at::kCPU, at::kDouble).clone();
+  }
+  return copy;
+}
+
+Prepared SparseModelImpl::prepare(const at::Tensor& signals) const {
+  return preprocessing_.apply(as_rows(signals, "signals", shape_.features, decoder->dictionaries.back()));
+}
+
+at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
+  const Dictionaries& dictionaries = decoder->dictionaries;
+  if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
+  const at::Tensor codes =
+      Encoder({cpu_copies(dictionaries), encoder}, rows.size(0)).encode(rows).to_dense().to(rows.options());
+  const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
+  if (!wanted || !at::GradMode::is_enabled()) return codes;
+  return with_implicit_gradient(codes, rows, product(dictionaries), equations_of(encoder));
+}
+
+SparseModel load_module(const std::filesystem::path& path, const SparseModelOptions& options) {
+  const SavedModel saved = load_model(path);
+  return in_context(path.string(), [&] { return SparseModel(saved, options); });
+}
+
+}  // namespace ds2p
