@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/files.h>
+#include <ds2p/experiments/shipped_configs.h>
 
 namespace ds2p {
 namespace {
@@ -72,10 +73,11 @@ std::string config_reference() {
 
 Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) {
   if (file) {
-    const Json json = parse_json(read_file(*file, kMaxConfigBytes), file->string());
-    in_context(file->string(), [&] {
+    const fs::path found = find_config(*file);
+    const Json json = parse_json(read_file(found, kMaxConfigBytes), found.string());
+    in_context(found.string(), [&] {
       config_ = parse_options<Config>(json);
-      anchor_paths(config_, fs::absolute(*file).parent_path());
+      anchor_paths(config_, fs::absolute(found).parent_path());
       for (const Json& entry : config_.learners) {
         const std::string path = fmt::format("learners[{}]", listed_.size());
         LearnerConfig& learner = listed_.emplace_back(config_);

@@ -65,11 +65,13 @@ struct RunConfig : LearnerConfig {
 /// A whole config file.
 struct Config : RunConfig {
   std::vector<Json> learners;
+  std::optional<std::string> schema;
 
   static void describe(auto& field) {
     RunConfig::describe(field);
     field("learners", &Config::learners, Any{},
           "What compare runs. Each is an object that overrides any key above but data, init, init_snr and truth.");
+    field("$schema", &Config::schema, Any{}, "Where an editor finds config.schema.json. ds2p does not read it.");
   }
 };
 

@@ -181,13 +181,9 @@ TEST_F(Program, EveryShippedConfigRuns) {
   }
 }
 
-// Run with DS2P_UPDATE_DOCS=1 to rewrite the page.
 TEST(Docs, TheConfigReferenceMatchesTheOptions) {
   const std::string page = contents_of(shipped("docs/configs.md"));
-  const std::string expected = page.substr(0, page.find("| Key |")) + config_reference();
-  // NOLINTNEXTLINE(concurrency-mt-unsafe)
-  if (std::getenv("DS2P_UPDATE_DOCS") != nullptr) write_file(shipped("docs/configs.md"), expected);
-  EXPECT_EQ(contents_of(shipped("docs/configs.md")), expected);
+  test::expect_generated("docs/configs.md", page.substr(0, page.find("| Key |")) + config_reference());
 }
 
 }  // namespace

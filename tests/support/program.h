@@ -36,6 +36,12 @@ inline Json json_of(const std::string& path) { return Json::parse(contents_of(pa
 
 inline std::string shipped(const std::string& path) { return DS2P_SOURCE_FOLDER "/" + path; }
 
+/// Checks a file of the checkout that is made from the code. Run with DS2P_UPDATE_DOCS=1 to rewrite it.
+inline void expect_generated(const std::string& path, const std::string& expected) {
+  if (std::getenv("DS2P_UPDATE_DOCS") != nullptr) write_file(shipped(path), expected);  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_EQ(contents_of(shipped(path)), expected) << "run DS2P_UPDATE_DOCS=1 make test";
+}
+
 inline constexpr const char* kSmallConfig = R"({
   "data": {"generator": {"features": 64, "atoms": [300, 100], "sparsity": [2, 3], "samples": 3000}, "held_out": 200},
   "init_snr": 10

@@ -1,0 +1,64 @@
+// What comes with the program, and what its earlier versions left behind.
+#include <filesystem>
+
+#include <ds2p/experiments/config_schema.h>
+#include <ds2p/io/run_folder.h>
+
+#include "support/program.h"
+
+namespace ds2p {
+namespace {
+
+using test::fixture;
+using test::json_of;
+using test::run;
+using test::run_well;
+using testing::AllOf;
+using testing::HasSubstr;
+
+TEST(OldRuns, VersionOneIsReadReportedAndRunAgain) {
+  const std::string folder = fixture("version-1/run");
+  const ds2p::Run old = read_runs(folder).at(0);
+  EXPECT_EQ(old.summary.method, Method::kAutoencoder);
+  EXPECT_EQ(old.summary.training.stop(), Stop::kStepLimit);
+  EXPECT_NEAR(old.summary.layers.at(1).worst, 0.2347, 1e-4);
+  EXPECT_EQ(old.trace.at(1).measures.at("unroll"), 36);
+
+  const test::Scratch scratch;
+  run_well({"train", folder + "/config.json", "--out", scratch / "new"});
+  run_well({"report", folder, scratch / "new", "--out", scratch / "both.html"});
+  EXPECT_THAT(test::contents_of(scratch / "both.html"), HasSubstr("version-1"));
+}
+
+TEST(OldRuns, ANewerVersionIsRefusedAsSuchWhateverItHolds) {
+  const test::Scratch scratch;
+  scratch.put("newer/summary.json", R"({"format_version": 12, "unheard_of": true})");
+  const test::Outcome outcome = run({"report", scratch / "newer", "--out", scratch / "report.html"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.messages, AllOf(HasSubstr("newer"), HasSubstr("version 12"), HasSubstr("upgrade ds2p")));
+}
+
+TEST(ShippedConfigs, AreFoundByNameFromAnyFolder) {
+  const test::Scratch scratch;
+  for (const char* name : {"one-layer", "configs/one-layer.json"}) {
+    run_well({"train", name, "--steps", "0", "--overwrite", "--out", scratch / "run"});
+    EXPECT_EQ(json_of(scratch / "run/config.json")["atoms"], Json::array({256}));
+  }
+  EXPECT_THAT(run({"train", "one-lair", "--out", scratch / "a"}).messages, HasSubstr("demo, one-layer"));
+  // This names a file of the user's, for which a shipped one is no substitute.
+  EXPECT_THAT(run({"train", "one-layer.json", "--out", scratch / "b"}).messages, HasSubstr("cannot read"));
+}
+
+TEST(ShippedConfigs, PointEditorsToTheSchema) {
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(test::shipped("configs"))) {
+    const auto schema = json_of(path).value("$schema", "");
+    EXPECT_TRUE(std::filesystem::is_regular_file(path.parent_path() / schema)) << path;
+  }
+}
+
+TEST(Docs, TheSchemaMatchesTheOptions) {
+  test::expect_generated("docs/config.schema.json", config_schema().dump(2) + '\n');
+}
+
+}  // namespace
+}  // namespace ds2p
