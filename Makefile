@@ -5,7 +5,32 @@ export PATH := $(ENV)/bin:$(PATH)
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-.PHONY: build test demo lint format bench check-full clean env bench-env
+CHECKS := $(addprefix check-,examples python clone package fetch wheel sanitize)
+PACKAGE_FLAGS = --test skip
+
+# $(call make-env,MANIFEST,PREFIX)
+make-env = @cmp -s $1 $2/installed.yml || scripts/make-env $1 $2
+
+# $(call build-and-test,FOLDER)
+define build-and-test
+cmake --build $1 --parallel $(JOBS)
+ctest --test-dir $1 --parallel $(JOBS) --output-on-failure --no-tests=error
+endef
+
+# $(call test-preset,NAME)
+define test-preset
+cmake --preset $1
+$(call build-and-test,build/$1)
+endef
+
+# $(call test-examples,NAME,PREFIX PATH,OPTIONS): the examples as an outside project, unoptimised to build sooner.
+define test-examples
+cmake -S examples -B build/$1 -G Ninja -DCMAKE_PREFIX_PATH='$2' -DCMAKE_CXX_COMPILER=$(ENV)/bin/g++ \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O0 $3
+$(call build-and-test,build/$1)
+endef
+
+.PHONY: build test demo lint format bench package check-full $(CHECKS) clean env bench-env
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
@@ -35,21 +60,47 @@ format: env
 bench: build bench-env
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .env-bench/bin/python -m benchmarks $(BENCH)
 
-# The slow checks: the library under sanitizers, and against the oldest LibTorch that it supports.
-check-full: env
-	cmake --preset sanitize
-	cmake --build build/sanitize --parallel $(JOBS)
-	ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure
-	@cmp -s cmake/oldest-libtorch.yml .tools/oldest/installed.yml || scripts/make-env cmake/oldest-libtorch.yml .tools/oldest
-	cmake --preset oldest-libtorch
-	cmake --build build/oldest-libtorch --parallel $(JOBS)
-	ctest --test-dir build/oldest-libtorch --parallel $(JOBS) --output-on-failure
+package: build
+	$(call make-env,packaging/environment.yml,.tools/packaging)
+	scripts/make-package $(PACKAGE_FLAGS)
+
+# The slow checks, which docs/architecture.md lists.
+check-full: $(CHECKS)
+
+check-sanitize: env
+	$(call test-preset,sanitize)
+
+check-wheel: env
+	$(call make-env,cmake/pytorch-wheel.yml,.tools/wheel)
+	$(call test-preset,wheel)
+
+check-examples: build
+	rm -rf build/installed
+	cmake --install build --prefix build/installed >/dev/null
+	$(call test-examples,examples,$(CURDIR)/build/installed;$(ENV))
+
+# This and check-clone see the last commit, not the working tree.
+check-fetch: env
+	$(call test-examples,fetch,$(ENV),-DDS2P_GIT_URL=file://$(CURDIR) -DDS2P_GIT_TAG=$$(git rev-parse HEAD))
+
+check-clone: env
+	scripts/check-clone
+
+check-package: PACKAGE_FLAGS = --test native
+check-package: package
+
+check-python: build bench-env
+	build/bin/ds2p generate one-layer --out build/python --overwrite
+	build/bin/ds2p train one-layer --steps 50 --out build/python/run --overwrite
+	build/bin/ds2p encode build/python/run build/python/data.npy --out build/python/own.npz
+	.env-bench/bin/python examples/unroll.py build/lib/libds2p.so build/python/run/model.safetensors \
+	  build/python/data.npy build/python/own.npz
 
 clean:
 	rm -rf build
 
 env:
-	@cmp -s environment.yml .env/installed.yml || scripts/make-env environment.yml .env
+	$(call make-env,environment.yml,.env)
 
 bench-env:
-	@cmp -s benchmarks/environment.yml .env-bench/installed.yml || scripts/make-env benchmarks/environment.yml .env-bench
+	$(call make-env,benchmarks/environment.yml,.env-bench)
