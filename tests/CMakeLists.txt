@@ -11,6 +11,7 @@ target_compile_definitions(ds2p_tests PRIVATE DS2P_SOURCE_FOLDER="${PROJECT_SOUR
 target_compile_options(ds2p_tests PRIVATE -O0)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/tests/device/")
 if(DS2P_BUILD_PROGRAM)
   target_link_libraries(ds2p_tests PRIVATE ds2p_app)
 else()
@@ -24,3 +25,11 @@ foreach(shard RANGE 1)
   set_tests_properties(ds2p_tests_${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard};OMP_WAIT_POLICY=passive")
 endforeach()
+
+# A mock device changes how LibTorch runs in the whole process, so these tests have a program of their own.
+add_executable(ds2p_device_tests device/mock_device.cpp device/off_cpu_test.cpp)
+ds2p_configure(ds2p_device_tests)
+target_include_directories(ds2p_device_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ds2p_device_tests PRIVATE ds2p GTest::gmock GTest::gmock_main)
+target_compile_options(ds2p_device_tests PRIVATE -O0)
+add_test(NAME ds2p_device_tests COMMAND ds2p_device_tests --gtest_brief=1)
