@@ -21,18 +21,24 @@ find_package(hwy 1.3 REQUIRED)
 
 include(cmake/Targets.cmake)
 
-# PyTorch's own builds bring a copy of fmt's headers, which can hide those of the fmt that we would link.
+# PyTorch's own builds, its wheels among them, bring copies of two libraries.
+set(ahead_of_torch)
 set(fmt_target fmt::fmt)
 cmake_path(IS_PREFIX TORCH_INSTALL_PREFIX "${fmt_DIR}" NORMALIZE fmt_is_beside_torch)
 if(EXISTS ${TORCH_INSTALL_PREFIX}/include/fmt AND NOT fmt_is_beside_torch)
+  # Their fmt headers can hide those of the fmt that we would link.
   set(fmt_target fmt::fmt-header-only)
+  # They export part of std::filesystem, and in 2.10 their remove_all crashes, so the real one must be found first.
+  set(ahead_of_torch $<$<PLATFORM_ID:Linux>:stdc++>)
 endif()
 
 # The embeddable library. It is shared because static linking can drop the registrations of its ops.
 add_library(ds2p SHARED)
 add_library(ds2p::ds2p ALIAS ds2p)
 ds2p_configure(ds2p)
-target_link_libraries(ds2p PUBLIC torch ${fmt_target} nlohmann_json::nlohmann_json PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(ds2p
+  PUBLIC ${ahead_of_torch} torch ${fmt_target} nlohmann_json::nlohmann_json
+  PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(ds2p PRIVATE <ATen/ATen.h> <fmt/format.h>)
 ds2p_forward(${PROJECT_SOURCE_DIR}/ds2p.h)
 add_subdirectory(core)
