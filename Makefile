@@ -84,7 +84,7 @@ check-fetch: env
 	$(call test-examples,fetch,$(ENV),-DDS2P_GIT_URL=file://$(CURDIR) -DDS2P_GIT_TAG=$$(git rev-parse HEAD))
 
 check-clone: env
-	scripts/check-clone
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/check-clone
 
 check-package: PACKAGE_FLAGS = --test native
 check-package: package

@@ -21,7 +21,7 @@ std::string why_missing(c10::Device device, const c10::Error& error) {
   const auto& cuda = at::detail::getCUDAHooks();
   if (!cuda.isBuilt())
     return "ds2p was built against a LibTorch without CUDA, and docs/library.md says how to change that";
-  const int count = cuda.deviceCount();
+  const c10::DeviceIndex count = cuda.deviceCount();
   if (count == 0) return "this machine has no NVIDIA GPU with a working driver";
   if (device.index() >= count) return fmt::format("the last GPU here is cuda:{}", count - 1);
   return error.msg().substr(0, error.msg().find('\n'));

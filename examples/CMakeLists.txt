@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.24)
 project(ds2p_examples LANGUAGES CXX)
 
 if(DS2P_GIT_URL)
+  set(DS2P_GIT_TAG main CACHE STRING "The branch, tag or commit to fetch")
   include(FetchContent)
   FetchContent_Declare(ds2p GIT_REPOSITORY ${DS2P_GIT_URL} GIT_TAG ${DS2P_GIT_TAG})
   FetchContent_MakeAvailable(ds2p)

@@ -101,7 +101,7 @@ Prepared SparseModelImpl::prepare(const at::Tensor& signals) const {
 at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const Dictionaries& dictionaries = decoder->dictionaries;
   if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
-  const at::Tensor codes =
+  at::Tensor codes =
       Encoder({cpu_copies(dictionaries), encoder}, rows.size(0)).encode(rows).to_dense().to(rows.options());
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
   if (!wanted || !at::GradMode::is_enabled()) return codes;

@@ -66,10 +66,11 @@ at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype, std
 // Only outputs are resized, so their values need not be kept.
 const at::Tensor& resize_output(const at::Tensor& tensor, at::IntArrayRef sizes,
                                 std::optional<at::MemoryFormat> /*format*/) {
-  if (tensor.sizes() == sizes) return tensor;
-  tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(at::empty(sizes, tensor.options()).storage());
-  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
-  return tensor;
+  if (tensor.sizes() != sizes) {
+    tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(at::empty(sizes, tensor.options()).storage());
+    tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  }
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): the op's signature.
 }
 
 at::Tensor transfer(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {

@@ -185,7 +185,7 @@ TEST_P(AnyOfOurModules, LearnsWithAnyOptimiser) {
       value.backward();
       return value;
     };
-    const double before = loss().template item<double>();
+    const auto before = loss().template item<double>();
     for (int step = 0; step < 2; ++step) optimiser.step(loss);
     EXPECT_LT(loss().template item<double>(), 0.999 * before) << c10::demangle_type<Optimiser>();
   };
@@ -196,10 +196,10 @@ TEST_P(AnyOfOurModules, LearnsWithAnyOptimiser) {
 }
 
 TEST_P(AnyOfOurModules, ServesSeveralThreadsAtOnce) {
-  std::vector<std::future<std::vector<at::Tensor>>> calls;
+  std::vector<std::future<std::vector<at::Tensor>>> calls(8);
   for (int seed = 0; seed < 8; ++seed) {
-    calls.push_back(
-        std::async(std::launch::async, [this, seed] { return results(gaussian({300, kWidth}, seed, at::kFloat)); }));
+    calls[seed] =
+        std::async(std::launch::async, [this, seed] { return results(gaussian({300, kWidth}, seed, at::kFloat)); });
   }
   for (int seed = 0; seed < 8; ++seed) {
     const std::vector<at::Tensor> together = calls[seed].get();
