@@ -8,6 +8,7 @@
 #include <ds2p/cli/progress.h>
 #include <ds2p/core/files.h>
 #include <ds2p/experiments/codec.h>
+#include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/report/report.h>
@@ -35,6 +36,7 @@ WatchMaker progress_on(std::ostream& messages) {
 }
 
 int conclude(const std::vector<Run>& runs, const fs::path& folder, Streams streams) {
+  if (!runs.empty()) streams.messages << "Data: " << runs.front().summary.data << '\n';
   streams.out << verdict_of(runs).text() << "Report: " << fs::absolute(folder / kReportFile).string() << '\n';
   const auto any = [&](Stop stop) {
     return std::ranges::any_of(runs, [&](const Run& run) { return run.summary.training.stop() == stop; });
@@ -43,12 +45,26 @@ int conclude(const std::vector<Run>& runs, const fs::path& folder, Streams strea
   return any(Stop::kDiverged) ? kExitFailed : 0;
 }
 
-SavedModel model_of(const Arguments& arguments) {
-  for (const fs::path& input : {arguments.model, arguments.input}) {
+void protect_inputs(const Arguments& arguments) {
+  for (const fs::path& input : {arguments.model, arguments.input, arguments.mask.value_or("")}) {
     std::error_code missing;
-    require(!fs::equivalent(input, arguments.out, missing), "--out is {}, which is also an input: choose another file",
-            input.string());
+    require(!fs::equivalent(file_of(input), arguments.out, missing),
+            "--out is {}, which is also an input: choose another file", input.string());
   }
+}
+
+Note notes_on(std::ostream& messages) {
+  return [&messages](const std::string& note) { messages << note << '\n'; };
+}
+
+Restoration restoration_of(const Arguments& arguments, Streams streams) {
+  protect_inputs(arguments);
+  return {arguments.input, arguments.out, arguments.overwrite, notes_on(streams.messages),
+          show_share(streams.messages)};
+}
+
+SavedModel model_of(const Arguments& arguments) {
+  protect_inputs(arguments);
   SavedModel saved = open_model(arguments.model);
   if (arguments.dtype)
     saved.model = saved.model.to(parse_options<LearnOptions>({{"dtype", *arguments.dtype}}).scalar_type());
@@ -101,8 +117,10 @@ int generate_command(const Arguments& arguments, Streams streams) {
 int encode_command(const Arguments& arguments, Streams streams) {
   check_codes_path(arguments.out);
   SavedModel saved = model_of(arguments);
-  saved.model.encoder = choose_encoder(saved.model, arguments.coder);
-  const CodesFile file = encode_file(saved, arguments.input);
+  CoderChoice choice = arguments.coder;
+  choice.masked = arguments.mask.has_value();
+  saved.model.encoder = choose_encoder(saved.model, choice);
+  const CodesFile file = encode_file(saved, arguments.input, arguments.mask, notes_on(streams.messages));
   write_codes(arguments.out, file);
   streams.messages << fmt::format("Wrote {} codes with {:.2f} non-zeros each to {}\n", file.codes.rows(),
                                   file.codes.mean_nonzeros(), arguments.out.string());
@@ -115,8 +133,20 @@ int encode_command(const Arguments& arguments, Streams streams) {
 }
 
 int decode_command(const Arguments& arguments, Streams streams) {
-  decode_file(model_of(arguments), read_codes(arguments.input), arguments.out);
+  const Note note = notes_on(streams.messages);
+  decode_file(model_of(arguments), read_codes(arguments.input, note), arguments.out, arguments.overwrite, note);
   streams.messages << "Wrote " << arguments.out.string() << '\n';
+  return 0;
+}
+
+int denoise_command(const Arguments& arguments, Streams streams) {
+  denoise_files(restoration_of(arguments, streams), {arguments.sigma, arguments.fast, arguments.seed},
+                arguments.model.empty() ? std::nullopt : std::optional(arguments.model));
+  return 0;
+}
+
+int inpaint_command(const Arguments& arguments, Streams streams) {
+  inpaint_files(restoration_of(arguments, streams), arguments.mask.value_or(""), arguments.seed);
   return 0;
 }
 

@@ -24,7 +24,11 @@ struct Arguments {
   std::filesystem::path model;
   std::filesystem::path input;
   std::vector<std::filesystem::path> folders;
+  std::optional<std::filesystem::path> mask;
   CoderChoice coder;
+  std::optional<double> sigma;
+  bool fast = false;
+  int64_t seed = 0;
   std::optional<std::string> dtype;
   std::filesystem::path out;
   bool overwrite = false;
@@ -41,5 +45,7 @@ int report_command(const Arguments& arguments, Streams streams);
 int generate_command(const Arguments& arguments, Streams streams);
 int encode_command(const Arguments& arguments, Streams streams);
 int decode_command(const Arguments& arguments, Streams streams);
+int denoise_command(const Arguments& arguments, Streams streams);
+int inpaint_command(const Arguments& arguments, Streams streams);
 
 }  // namespace ds2p

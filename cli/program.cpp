@@ -2,6 +2,7 @@
 
 #include <array>
 #include <exception>
+#include <utility>
 
 #include <ATen/Parallel.h>
 #include <CLI/CLI.hpp>
@@ -17,6 +18,15 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
+constexpr const char* kOverview = R"(Examples:
+  ds2p train --data my.csv --atoms 256 --sparsity 5 --out runs/a
+  ds2p encode runs/a my.csv --out codes.npz
+  ds2p denoise noisy.png --out clean.png
+
+Run ds2p COMMAND --help for a command's flags and examples.)";
+
+constexpr const char* kOverwriteImages = "Replace images that are already in an --out folder";
+
 // A flag that sets one key of the config.
 struct RunFlag {
   const char* name;
@@ -25,10 +35,11 @@ struct RunFlag {
   const char* help;
 };
 
-constexpr std::array<RunFlag, 15> kRunFlags{{
+constexpr std::array<RunFlag, 16> kRunFlags{{
     {"--seed", "seed", "N", "Seed of the data, the start and the batches"},
     {"--dtype", "dtype", "NAME", "float32 or float64"},
-    {"--data", "data.path", "PATH", "A .npy array [samples, features], an image, or a folder of either"},
+    {"--data", "data.path", "PATH", "An array [samples, features], a table, an image, or a folder of them"},
+    {"--patch", "data.preprocessing.patch", "N", "Side of an image patch"},
     {"--atoms", "atoms", "N,...", "Each layer's atom count, the deepest first"},
     {"--sparsity", "sparsity", "N,...", "Non-zeros of a code, then of an atom of layer 1, and so on"},
     {"--lambda", "lambda", "X,...", "L1 weights in the data's units, held fixed"},
@@ -44,16 +55,27 @@ constexpr std::array<RunFlag, 15> kRunFlags{{
 }};
 constexpr size_t kGenerateFlags = 2;
 
+// Each switches on the step of data.preprocessing that has its name.
+constexpr std::array<std::pair<const char*, const char*>, 4> kPreprocessingFlags{{
+    {"centre", "Subtract the mean sample"},
+    {"whiten", "ZCA-whiten the samples"},
+    {"normalise", "Scale each sample to unit norm"},
+    {"colour", "Cut colour patches from images"},
+}};
+
 class Parser {
  public:
   Parser() {
     app_.require_subcommand(1);
+    app_.get_formatter()->enable_footer_formatting(false);
     app_.set_version_flag("--version",
                           fmt::format("ds2p {} (LibTorch {}, {})", DS2P_VERSION, TORCH_VERSION, cpu::simd_target()));
     add_training();
     add_coding();
-    CLI::App& report = add("report", "Rebuild or merge reports from saved runs", "runs/a runs/b --out both.html",
-                           "FILE.html", report_command);
+    add_imaging();
+    app_.footer(kOverview);
+    CLI::App& report = add("report", "Rebuild or merge reports from saved runs",
+                           {"runs/a --out a.html", "runs/a runs/b --out both.html"}, "FILE.html", report_command);
     report.add_option("DIR", arguments_.folders, "Run folders, or folders of them")->required();
   }
 
@@ -69,9 +91,12 @@ class Parser {
  private:
   using Command = int (*)(const Arguments&, Streams);
 
-  CLI::App& add(const char* name, const char* help, const char* example, const char* out, Command command) {
+  CLI::App& add(const char* name, const char* help, const std::vector<const char*>& examples, const char* out,
+                Command command) {
     CLI::App& app = *app_.add_subcommand(name, help);
-    app.footer(fmt::format("Example: ds2p {} {}", name, example))->callback([this, command] { command_ = command; });
+    std::string footer = "Examples:";
+    for (const char* example : examples) footer += fmt::format("\n  ds2p {} {}", name, example);
+    app.footer(footer)->callback([this, command] { command_ = command; });
     app.add_option("--out", arguments_.out, "Where the results go")
         ->type_name(out)
         ->required()
@@ -105,37 +130,62 @@ class Parser {
         ->allow_extra_args(false);
   }
 
+  void add_run(CLI::App& app) {
+    add_config(app, kRunFlags.size());
+    for (const auto& [step, help] : kPreprocessingFlags) {
+      const auto set = [this, key = fmt::format("data.preprocessing.{}", step)] {
+        arguments_.patches.push_back(patch_at(key, true));
+      };
+      app.add_flag_callback(fmt::format("--{}", step), set, help);
+    }
+  }
+
   void add_training() {
     const std::string methods = fmt::to_string(fmt::join(names(Method{}), ", "));
     CLI::App& train = add("train", "Learn a model with one learner",
-                          "--data my.npy --atoms 800,200 --sparsity 3,3 --out runs/a", "DIR", train_command);
-    add_config(train, kRunFlags.size());
+                          {"--data my.npy --atoms 800,200 --sparsity 3,3 --out runs/a",
+                           "--data sets.npz:train --centre --whiten --atoms 256 --sparsity 5 --out runs/b",
+                           "--data photos/ --method online --atoms 256 --sparsity 5 --seconds 10 --out runs/c",
+                           "configs/paper.json --set data.generator.snr=30 --out runs/d"},
+                          "DIR", train_command);
+    add_run(train);
     add_flag(train, {"--method", "method", "NAME", methods.c_str()});
     CLI::App& compare = add("compare", "Run several learners on the same data and start",
-                            "configs/paper.json --out runs/paper", "DIR", compare_command);
-    add_config(compare, kRunFlags.size());
+                            {"configs/paper.json --out runs/paper",
+                             "--data my.csv --method ksvd,online --atoms 64 --sparsity 4 --out runs/both"},
+                            "DIR", compare_command);
+    add_run(compare);
     compare.add_option("--method", arguments_.methods, "Any of " + methods)
         ->type_name("NAME,...")
         ->delimiter(',')
         ->allow_extra_args(false);
-    add_config(add("generate", "Write synthetic data with its codes and its truth", "configs/paper.json --out paper",
+    add_config(add("generate", "Write synthetic data with its codes and its truth",
+                   {"configs/paper.json --out paper", "configs/paper.json --seed 1 --dtype float64 --out paper-1"},
                    "DIR", generate_command),
                kGenerateFlags);
   }
 
-  CLI::App& add_model(CLI::App& app, const char* input, const char* help) {
-    app.add_option("MODEL", arguments_.model, "A .safetensors model, a run folder, or a .npy matrix of atoms")
-        ->required();
-    app.add_option(input, arguments_.input, help)->required();
-    app.add_option("--dtype", arguments_.dtype, "float32 or float64; left out, the model's");
+  static CLI::App& on_cpu(CLI::App& app) {
     app.add_option("--device", "Only cpu: the coders run there")->check(CLI::IsMember({"cpu"}));
     return app;
   }
 
+  CLI::App& add_model(CLI::App& app, const char* input, const char* help) {
+    app.add_option("MODEL", arguments_.model, "A .safetensors model, a run folder, or an array of atoms")->required();
+    app.add_option(input, arguments_.input, help)->required();
+    app.add_option("--dtype", arguments_.dtype, "float32 or float64; left out, the model's");
+    return on_cpu(app);
+  }
+
   void add_coding() {
-    CLI::App& encode = add_model(add("encode", "Turn signals into sparse codes, by default as the model was trained to",
-                                     "runs/a my.npy --out codes.npz", "FILE.npz|npy", encode_command),
-                                 "DATA", "A .npy array, a folder of them, or an image");
+    CLI::App& encode =
+        add_model(add("encode", "Turn signals into sparse codes, by default as the model was trained to",
+                      {"runs/a my.npy --out codes.npz", "runs/a my.csv --coder lasso --lambda 0.1 --out codes.npy",
+                       "runs/a gappy.npy --mask gaps.npy --sparsity 5 --out codes.npz"},
+                      "FILE.npz|npy", encode_command),
+                  "DATA", "An array, a table, an image, or a folder of them");
+    encode.add_option("--mask", arguments_.mask, "Shaped like DATA, and non-zero where an entry is to be ignored")
+        ->type_name("PATH");
     CoderChoice& coder = arguments_.coder;
     encode.add_option("--coder", coder.coder, "omp, lasso, bpdn, threshold or unrolled");
     encode.add_option("--sparsity", coder.sparsity, "Most atoms in a code")->check(CLI::PositiveNumber);
@@ -147,9 +197,36 @@ class Parser {
         ->check(CLI::NonNegativeNumber);
     encode.add_option("--unroll", coder.unroll, "Iterations of the unrolled coder")->check(CLI::PositiveNumber);
     encode.add_flag("--nonnegative", coder.nonnegative, "Allow no negative coefficient");
-    add_model(add("decode", "Turn codes back into signals or an image", "runs/a codes.npz --out signals.npy", "FILE",
-                  decode_command),
-              "CODES", "A .npz or .npy file");
+    add_model(
+        add("decode", "Turn codes back into signals or an image",
+            {"runs/a codes.npz --out signals.npy", "runs/c photo-codes.npz --out photo.png"}, "FILE", decode_command),
+        "CODES", "A sparse .npz file, or any dense array")
+        .add_flag("--overwrite", arguments_.overwrite, kOverwriteImages);
+  }
+
+  CLI::App& add_image(CLI::App& app) {
+    app.add_option("IMAGE", arguments_.input, "PNG, JPEG, TIFF, BMP, WebP or a .npy array, or a folder of them")
+        ->required();
+    app.add_option("--seed", arguments_.seed, "Seed of the patches that are learnt from");
+    app.add_flag("--overwrite", arguments_.overwrite, kOverwriteImages);
+    return on_cpu(app);
+  }
+
+  void add_imaging() {
+    CLI::App& denoise = add_image(add("denoise", "Remove white noise from a grey or colour image",
+                                      {"noisy.png --out clean.png", "noisy.tif --sigma 25 --fast --out clean.tif",
+                                       "photos/ --model runs/c --out cleaned/"},
+                                      "IMAGE", denoise_command));
+    denoise.add_option("--sigma", arguments_.sigma,
+                       "The noise's standard deviation in the image's units; left out, estimated");
+    denoise.add_option("--model", arguments_.model, "Use this model's atoms instead of learning from the image")
+        ->type_name("MODEL");
+    denoise.add_flag("--fast", arguments_.fast, "Trade some quality for speed");
+    add_image(add("inpaint", "Fill an image's missing pixels", {"scratched.png --mask scratches.png --out mended.png"},
+                  "IMAGE", inpaint_command))
+        .add_option("--mask", arguments_.mask, "An image or array of the same size, non-zero where a pixel is missing")
+        ->type_name("PATH")
+        ->required();
   }
 
   CLI::App app_{"Deep sparse dictionary learning.", "ds2p"};

@@ -14,6 +14,10 @@ constexpr double kSecondsBetweenBars = 0.1;
 constexpr double kSecondsBetweenLines = 10;
 constexpr int kBarSteps = 1000;
 
+std::string time_left(double share, double seconds) {
+  return fmt::format("{:2.0f}%  about {:.0f} s left", 100 * share, seconds * (1 - share) / share);
+}
+
 class Display {
  public:
   Display(std::string name, std::ostream& stream) : name_(std::move(name)), stream_(stream) {
@@ -35,8 +39,7 @@ class Display {
     } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && fraction_ > 0 &&
                stage.steps > 0) {
       shown_at_ = now;
-      draw(fmt::format("{:2.0f}%  about {:.0f} s left  residual {:.2g}", 100 * fraction_,
-                       now * (1 - fraction_) / fraction_, progress.step.measures.at("residual")));
+      draw(fmt::format("{}  residual {:.2g}", time_left(fraction_, now), progress.step.measures.at("residual")));
     }
   }
 
@@ -63,6 +66,19 @@ class Display {
 Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt) {
   return {[display = std::make_shared<Display>(name, stream)](const Progress& progress) { display->show(progress); },
           &interrupt};
+}
+
+std::function<void(double)> show_share(std::ostream& stream) {
+  return [&stream, clock = Stopwatch(), shown_at = 0.0](double share) mutable {
+    const double now = clock.seconds();
+    if (share >= 1) {
+      clock = Stopwatch();
+      shown_at = 0;
+    } else if (now - shown_at >= kSecondsBetweenLines) {
+      shown_at = now;
+      stream << time_left(share, now) << '\n';
+    }
+  };
 }
 
 }  // namespace ds2p

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <ostream>
 #include <string>
 
@@ -10,5 +11,8 @@ namespace ds2p {
 
 /// Shows a run's progress: on a terminal as a bar with the time left, and elsewhere as a line now and then.
 [[nodiscard]] Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt);
+
+/// Takes the share of a job that is done, and writes a line now and then if the job is a long one.
+[[nodiscard]] std::function<void(double)> show_share(std::ostream& stream);
 
 }  // namespace ds2p

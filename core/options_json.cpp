@@ -11,6 +11,8 @@ namespace ds2p {
 namespace {
 
 constexpr int kMaxNesting = 32;
+// The parser's time grows with the square of both the objects in an array and the keys in an object.
+constexpr size_t kMaxObjects = 4096;
 
 // Levenshtein's distance, ignoring letter case.
 size_t edit_distance(std::string_view from, std::string_view to) {
@@ -31,9 +33,15 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 Json parse_json(std::string_view text, std::string_view origin) {
   std::vector<std::set<std::string>> keys;
+  size_t objects = 0;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     require(depth <= kMaxNesting, "{}: JSON is nested more than {} deep", origin, kMaxNesting);
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_start) {
+      keys.emplace_back();
+      ++objects;
+    }
+    require(objects <= kMaxObjects && (keys.empty() || keys.back().size() <= kMaxObjects),
+            "{}: JSON has more than {} objects, or keys in one", origin, kMaxObjects);
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key && !keys.back().insert(parsed.get<std::string>()).second) {
       refuse("{}: the key {} appears twice in one object; keep one", origin, parsed.dump());

@@ -6,11 +6,16 @@
 #include <ATen/core/Tensor.h>
 
 #include <ds2p/core/random.h>
+#include <ds2p/core/source.h>
 
 namespace ds2p {
 
-/// Patches from `count` different random places, or from every place if there are no more.
-[[nodiscard]] at::Tensor sample_patches(const at::Tensor& image, int64_t size, int64_t count, Random random);
+/// The patches of a contiguous image whose first pixels are `corners` [n] int64, each as row · width + column.
+[[nodiscard]] at::Tensor cut_patches(const at::Tensor& image, int64_t size, const at::Tensor& corners);
+
+/// Patches from `count` different random places spread over the image, or from every place if there are no more.
+/// They are cut as they are read.
+[[nodiscard]] Source sample_patches(const at::Tensor& image, int64_t size, int64_t count, Random random);
 
 /// Patches that cover the image without overlap, row by row. Edge pixels are repeated to fill the last ones.
 [[nodiscard]] at::Tensor tile_image(const at::Tensor& image, int64_t size);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <fstream>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -11,6 +11,7 @@
 
 #include <ds2p/core/files.h>
 #include <ds2p/core/options_json.h>
+#include <ds2p/data/mapped_file.h>
 
 namespace ds2p {
 namespace {
@@ -18,10 +19,10 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMaxHeaderBytes = 1 << 24;
 
 using TypeName = std::pair<std::string_view, at::ScalarType>;
-constexpr std::array<TypeName, 10> kTypes{{{"F64", at::kDouble},
+constexpr std::array<TypeName, 13> kTypes{{{"F64", at::kDouble},
                                            {"F32", at::kFloat},
                                            {"F16", at::kHalf},
                                            {"BF16", at::kBFloat16},
@@ -29,12 +30,15 @@ constexpr std::array<TypeName, 10> kTypes{{{"F64", at::kDouble},
                                            {"I32", at::kInt},
                                            {"I16", at::kShort},
                                            {"I8", at::kChar},
+                                           {"U64", at::kUInt64},
+                                           {"U32", at::kUInt32},
+                                           {"U16", at::kUInt16},
                                            {"U8", at::kByte},
                                            {"BOOL", at::kBool}}};
 
 // `body` is the part of the file after the header.
-at::Tensor read_tensor(std::istream& stream, int64_t body_start, int64_t body_size, const Json& entry,
-                       const std::string& place) {
+at::Tensor locate_tensor(const at::Tensor& body, const Json& entry, const std::string& place) {
+  const int64_t body_size = body.numel();
   const auto type_name = entry.at("dtype").get<std::string>();
   const auto* type = std::ranges::find(kTypes, type_name, &TypeName::first);
   require(type != kTypes.end(), "{} has the type {}, which ds2p does not read", place, type_name);
@@ -43,30 +47,27 @@ at::Tensor read_tensor(std::istream& stream, int64_t body_start, int64_t body_si
   require(0 <= begin && begin <= end && end <= body_size, "{} lies past the end of the file, which is cut short",
           place);
   auto bytes = static_cast<double>(c10::elementSize(type->second));
-  for (const int64_t length : shape)
-    bytes *= length >= 0 && length <= body_size + kLengthBytes ? static_cast<double>(length) : NAN;
-  require(bytes == static_cast<double>(end - begin), "{} has a shape that does not match its {} bytes", place,
-          end - begin);
-  const at::Tensor tensor = at::empty(shape, type->second);
-  stream.seekg(body_start + begin).read(static_cast<char*>(tensor.data_ptr()), end - begin);
-  require(stream.good(), "cannot read {}", place);
-  return tensor;
+  double extent = 1;  // An empty tensor's other axes must not overflow its strides.
+  for (const int64_t length : shape) {
+    bytes *= length >= 0 ? static_cast<double>(length) : NAN;
+    extent *= static_cast<double>(std::max<int64_t>(length, 1));
+  }
+  require(bytes == static_cast<double>(end - begin) && extent < 0x1p59,
+          "{} has a shape that does not match its {} bytes", place, end - begin);
+  return view_bytes(body.slice(0, begin, end), shape, type->second);
 }
 
 }  // namespace
 
-Safetensors read_safetensors(const std::filesystem::path& path) {
-  const int64_t size = size_of_file(path);
-  std::ifstream stream(path, std::ios::binary);
-  std::array<char, kLengthBytes> prefix{};
-  stream.read(prefix.data(), kLengthBytes);
-  const auto length = std::bit_cast<uint64_t>(prefix);
-  require(stream.good() && length <= kMaxHeaderBytes && std::cmp_less_equal(length, size - kLengthBytes),
-          "{} is not a safetensors file, or is cut short", path.string());
-  std::string text(length, '\0');
-  stream.read(text.data(), std::ssize(text));
-  const Json header = parse_json(text, path.string());
-  const int64_t body_start = kLengthBytes + std::ssize(text);
+Safetensors map_safetensors(const std::filesystem::path& path) {
+  const at::Tensor file = map_file(path);
+  uint64_t length = 0;
+  std::memcpy(&length, file.const_data_ptr(), std::min(kLengthBytes, file.numel()));
+  require(std::cmp_less_equal(length, file.numel() - kLengthBytes), "{} is not a safetensors file, or is cut short",
+          path.string());
+  require(length <= kMaxHeaderBytes, "{} has a header above the limit of {} bytes", path.string(), kMaxHeaderBytes);
+  const Json header = parse_json(bytes_of(file).substr(kLengthBytes, length), path.string());
+  const at::Tensor body = file.slice(0, kLengthBytes + static_cast<int64_t>(length));
 
   Safetensors contents;
   int64_t total = 0;
@@ -77,12 +78,20 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
         continue;
       }
       const std::string place = fmt::format("{}: the tensor {}", path.string(), name);
-      total += static_cast<int64_t>(
-          (contents.tensors[name] = read_tensor(stream, body_start, size - body_start, entry, place)).nbytes());
-      require(total <= size, "{} overlaps another", place);
+      total += static_cast<int64_t>((contents.tensors[name] = locate_tensor(body, entry, place)).nbytes());
+      require(total <= file.numel(), "{} overlaps another", place);
     }
   } catch (const Json::exception& error) {
     refuse("{} has a malformed safetensors header: {}", path.string(), error.what());
+  }
+  return contents;
+}
+
+Safetensors read_safetensors(const std::filesystem::path& path) {
+  Safetensors contents = map_safetensors(path);
+  for (auto& [name, tensor] : contents.tensors) {
+    const at::Tensor mapped = std::exchange(tensor, at::empty_like(tensor));
+    std::ranges::copy(bytes_of(mapped), static_cast<char*>(tensor.data_ptr()));
   }
   return contents;
 }

@@ -14,6 +14,8 @@ struct Safetensors {
   std::map<std::string, std::string> metadata;
 };
 
+/// The tensors are read-only views of the file, and may be misaligned.
+[[nodiscard]] Safetensors map_safetensors(const std::filesystem::path& path);
 [[nodiscard]] Safetensors read_safetensors(const std::filesystem::path& path);
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);
 

@@ -14,4 +14,7 @@ struct Survey {
 /// One pass over `data` [n, features]. Refuses NaN, infinities, and data with no non-zero row; `name` says whose.
 [[nodiscard]] Survey survey(const Source& data, std::string_view name = "the data");
 
+/// `data` without the rows that `excluded` [m] int64 names in ascending order. Memory follows m, not the data.
+[[nodiscard]] Source without_rows(const Source& data, const at::Tensor& excluded);
+
 }  // namespace ds2p

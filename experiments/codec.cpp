@@ -1,14 +1,15 @@
 #include <ds2p/experiments/codec.h>
 
-#include <cmath>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
 
 #include <ds2p/core/files.h>
 #include <ds2p/core/parallel.h>
+#include <ds2p/data/mapped_file.h>
 #include <ds2p/data/patches.h>
-#include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/io/npy.h>
 #include <ds2p/training/encoder.h>
@@ -20,38 +21,100 @@ namespace fs = std::filesystem;
 
 constexpr const char* kMeans = "means";
 constexpr const char* kNorms = "norms";
-constexpr const char* kImageSize = "image_size";
+constexpr const char* kImageSize = "image_size";      // Each image's height and width.
+constexpr const char* kImageFormat = "image_format";  // Its bits a channel, and whether it has alpha.
+constexpr const char* kImageNames = "image_names";    // A folder's file names, each followed by a slash.
+constexpr const char* kAlpha = "alpha";               // The bytes of the alpha channels.
 
-// A model that was not trained on images may still have square grey atoms.
-int64_t patch_size(const SavedModel& saved) {
-  const int64_t features = saved.model.features();
-  const int64_t size = saved.preprocessing.options.patch.value_or(std::llround(std::sqrt(features)));
-  require(size * size * saved.preprocessing.options.channels() == features,
-          "the model's {} features are not a square patch, so it cannot code an image", features);
-  return size;
+at::ScalarType depth_of(int64_t bits) {
+  if (bits == 8) return at::kByte;
+  return bits == 16 ? at::kUInt16 : at::kFloat;
 }
 
-CodesFile encode_rows(const SavedModel& saved, const Source& rows, const std::string& name) {
-  require(rows.features() == saved.model.features(), "{} has {} features, but the model has {}", name, rows.features(),
-          saved.model.features());
-  require(rows.size() > 0, "{} has no rows", name);
-  const Encoder encoder(saved.model, rows.size());
-  const at::ScalarType dtype = saved.model.dictionaries.front().scalar_type();
-  std::vector<SparseCodes> parts(ceil_div(rows.size(), Source::kBlockRows));
-  std::vector<at::Tensor> means(parts.size());
-  std::vector<at::Tensor> norms(parts.size());
-  for_each_block(rows.size(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
-    const at::Tensor signals = rows.slice(block.begin, block.end);
-    check_finite(signals, name, block.begin);
-    const Prepared prepared = saved.preprocessing.apply(signals.to(at::promote_types(signals.scalar_type(), dtype)));
-    parts[block.index] = encoder.encode(prepared.signals);
-    means[block.index] = prepared.means;
-    norms[block.index] = prepared.norms;
-  });
-  CodesFile file{SparseCodes::concatenate(parts)};
-  if (means.front().defined()) file.extras[kMeans] = at::cat(means);
-  if (norms.front().defined()) file.extras[kNorms] = at::cat(norms);
-  return file;
+class FileEncoder {
+ public:
+  explicit FileEncoder(const SavedModel& saved) : saved_(saved) {}
+
+  void add_rows(const Source& rows, const std::optional<Source>& mask, const std::string& name) {
+    require(rows.features() == saved_.model.features(), "{} has {} features, but the model has {}", name,
+            rows.features(), saved_.model.features());
+    require(rows.size() > 0, "{} has no rows", name);
+    const Encoder encoder(saved_.model, rows.size());
+    const at::ScalarType dtype = saved_.model.dictionaries.front().scalar_type();
+    reduce_blocks(
+        rows.size(), Source::kBlockRows,
+        [&](const Block& block, int /*worker*/) {
+          const at::Tensor missing = mask ? mask->slice(block.begin, block.end) != 0 : at::Tensor();
+          at::Tensor signals = rows.slice(block.begin, block.end);
+          if (mask) signals = signals.masked_fill(missing, 0);
+          check_finite(signals, name, block.begin);
+          return encode(encoder, signals.to(at::promote_types(signals.scalar_type(), dtype)), missing);
+        },
+        [&](const Part& part) {
+          spool_.append(part.codes);
+          spool_.append(kMeans, part.means);
+          spool_.append(kNorms, part.norms);
+        });
+  }
+
+  void add_image(const fs::path& path, const std::optional<fs::path>& mask) {
+    const Image image = open_image(path, saved_.preprocessing.options.colour);
+    const int64_t size = patch_size(saved_);
+    std::optional<Source> missing;
+    if (mask) missing = tile_image(open_mask(*mask, path, image).expand_as(image.pixels), size);
+    add_rows(tile_image(image.shades(), size), missing, path.string());
+    const int64_t bits = white_of(image.pixels.scalar_type()) > 1 ? 8 * image.pixels.element_size() : 32;
+    spool_.append(kImageSize, at::tensor({image.pixels.size(0), image.pixels.size(1)}));
+    spool_.append(kImageFormat, at::tensor({bits, int64_t{image.alpha.defined()}}));
+    if (image.alpha.defined())
+      spool_.append(kAlpha, image.alpha.to(depth_of(bits)).contiguous().flatten().view(at::kByte));
+  }
+
+  void add_name(const fs::path& path) {
+    std::string name = path.filename().string() + '/';
+    spool_.append(kImageNames, at::from_blob(name.data(), {std::ssize(name)}, at::kByte));
+  }
+
+  [[nodiscard]] CodesFile finish() { return spool_.finish(); }
+
+ private:
+  struct Part {
+    SparseCodes codes;
+    at::Tensor means;
+    at::Tensor norms;
+  };
+
+  // A sample's own mean and norm count its missing entries too, so those are guessed, and the guess is then refined.
+  [[nodiscard]] Part encode(const Encoder& encoder, at::Tensor signals, const at::Tensor& missing) const {
+    constexpr int kRefinements = 2;
+    const Preprocessing& steps = saved_.preprocessing;
+    const bool guessing = missing.defined() && (steps.options.remove_mean.value_or(false) || steps.options.normalise);
+    if (guessing)
+      signals = at::where(missing, signals.sum(1, true) / missing.logical_not().sum(1, true).clamp_min(1), signals);
+    for (int round = 0;; ++round) {
+      Prepared prepared = steps.apply(signals);
+      const SparseCodes codes = encoder.encode(prepared.signals, missing);
+      if (!guessing || round == kRefinements) return {codes, prepared.means, prepared.norms};
+      prepared.signals = encoder.decode(codes);
+      signals = at::where(missing, steps.undo(prepared), signals);
+    }
+  }
+
+  const SavedModel& saved_;
+  CodesSpool spool_;
+};
+
+Source open_row_mask(const fs::path& path, const Source& rows) {
+  Source mask = fs::is_directory(path) || holds_sparse_matrix(path) ? open_arrays(path) : [&] {
+    StoredArray array = open_array(path);
+    if (array.stored.dim() == 1) array.stored = array.stored.unsqueeze(0);
+    return array.as_signals(path.string());
+  }();
+  require(mask.features() == rows.features() && (mask.size() == rows.size() || mask.size() == 1),
+          "the mask {} is {} × {}, but the data is {} × {}: give one of that shape, or a single row", path.string(),
+          mask.size(), mask.features(), rows.size(), rows.features());
+  if (mask.size() == rows.size()) return mask;
+  return mask.all().expand({rows.size(), -1});
 }
 
 at::Tensor per_sample(const CodesFile& file, const char* name, bool needed) {
@@ -71,46 +134,105 @@ Source decoded_rows(const SavedModel& saved, const CodesFile& file) {
   const Preprocessing& steps = saved.preprocessing;
   const at::Tensor means = per_sample(file, kMeans, steps.options.remove_mean.value_or(false));
   const at::Tensor norms = per_sample(file, kNorms, steps.options.normalise);
-  SparseCodes codes = file.codes;
-  codes.values = codes.values.to(atoms.dtype());
-  return {codes.rows(), atoms.size(1), [=](const at::Tensor& rows) {
+  return {file.codes.rows(), atoms.size(1), [=, all_codes = file.codes](const at::Tensor& rows) {
             const auto pick = [&](const at::Tensor& all) { return all.defined() ? all.index_select(0, rows) : all; };
-            return steps.undo({reconstruct(codes.select(rows), atoms), pick(means), pick(norms)});
+            SparseCodes codes = all_codes.select(rows);
+            codes.values = codes.values.to(atoms.dtype());
+            return steps.undo({reconstruct(codes, atoms), pick(means), pick(norms)});
           }};
 }
 
+// Puts the images of a codes file together again, one after another.
+class ImageDecoder {
+ public:
+  ImageDecoder(const SavedModel& saved, const CodesFile& file)
+      : rows_(decoded_rows(saved, file)), patch_(patch_size(saved)) {
+    const auto extra = [&](const char* name, const at::Tensor& otherwise) {
+      return (file.extras.contains(name) ? file.extras.at(name) : otherwise).flatten().to(otherwise.dtype());
+    };
+    sides_ = extra(kImageSize, at::empty({0}, at::kLong));
+    formats_ = extra(kImageFormat, at::tensor({8L, 0L}));
+    alpha_ = extra(kAlpha, at::empty({0}, at::kByte));
+    const at::Tensor names = extra(kImageNames, at::empty({0}, at::kByte));
+    for (const auto name : std::views::split(bytes_of(names), '/')) {
+      if (!name.empty()) names_.emplace_back(name.begin(), name.end());
+    }
+    require(sides_.numel() == 2 * std::max<int64_t>(std::ssize(names_), 1) && formats_.numel() == sides_.numel() &&
+                ((sides_ > 0) & (sides_ < (1 << 29))).all().item<bool>(),
+            "the codes' {} is not a height and a width for each image", kImageSize);
+  }
+
+  // Empty for a single image.
+  [[nodiscard]] const std::vector<fs::path>& names() const { return names_; }
+
+  // An array gets the shades from 0 to 1, unrounded.
+  void write_next(const fs::path& out, const Note& note) {
+    const auto height = sides_[place_].item<int64_t>();
+    const auto width = sides_[place_ + 1].item<int64_t>();
+    const at::ScalarType depth = depth_of(formats_[place_].item<int64_t>());
+    const bool has_alpha = formats_[place_ + 1].item<bool>();
+    place_ += 2;
+    const int64_t end = place_ == sides_.numel()
+                            ? rows_.size()
+                            : std::min(rows_.size(), row_ + ceil_div(height, patch_) * ceil_div(width, patch_));
+    const at::Tensor patches = rows_.subset(at::arange(std::exchange(row_, end), end)).cached().all();
+    const at::Tensor shades = untile_image(patches, patch_, height, width);
+    if (!is_image_path(out)) {
+      save_image(out, {shades});
+      return;
+    }
+    Image image{to_depth(shades * white_of(depth), depth)};
+    if (has_alpha) {
+      const int64_t bytes = height * width * image.pixels.element_size();
+      require(alpha_.numel() >= bytes, "the codes' {} is cut short", kAlpha);
+      image.alpha = alpha_.slice(0, 0, bytes).clone().view(depth).view({height, width, 1});
+      alpha_ = alpha_.slice(0, bytes);
+    }
+    if (const auto lost = lost_in(out, image)) note(fmt::format("{} cannot hold the image's {}", out.string(), *lost));
+    save_image(out, image);
+  }
+
+ private:
+  Source rows_;
+  int64_t patch_;
+  at::Tensor sides_;
+  at::Tensor formats_;
+  at::Tensor alpha_;
+  std::vector<fs::path> names_;
+  int64_t place_ = 0;
+  int64_t row_ = 0;
+};
+
 }  // namespace
 
-CodesFile encode_file(const SavedModel& saved, const fs::path& data) {
-  if (!holds_images(data)) return encode_rows(saved, open_arrays(data), data.string());
-  require(!fs::is_directory(data), "{} is a folder of images: encode them one at a time", data.string());
-  const at::Tensor image = read_image(data, saved.preprocessing.options.colour);
-  CodesFile file = encode_rows(saved, tile_image(image, patch_size(saved)), data.string());
-  file.extras[kImageSize] = at::tensor({image.size(0), image.size(1)});
-  return file;
+CodesFile encode_file(const SavedModel& saved, const fs::path& data, const std::optional<fs::path>& mask,
+                      const Note& note) {
+  require(!mask || !saved.preprocessing.options.whiten,
+          "the model whitens, which mixes missing entries into known ones: --mask needs a model that does not");
+  FileEncoder encoder(saved);
+  if (!holds_images(data)) {
+    const Source rows = open_arrays(data, note);
+    encoder.add_rows(rows, mask ? std::optional(open_row_mask(*mask, rows)) : std::nullopt, data.string());
+    return encoder.finish();
+  }
+  for (const fs::path& file : data_files(data, note)) {
+    encoder.add_image(file, mask);
+    if (fs::is_directory(data)) encoder.add_name(file);
+  }
+  return encoder.finish();
 }
 
-void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path& out) {
-  const bool as_array = extension_of(out) == ".npy";
-  const auto size = file.extras.find(kImageSize);
-  require(as_array || (size != file.extras.end() && is_image_path(out)),
-          "{}: signals go to a .npy file, or to an image if the codes came from one", out.string());
-  const Source rows = decoded_rows(saved, file);
-  const at::ScalarType dtype = saved.model.dictionaries.front().scalar_type();
-  if (size == file.extras.end()) {
-    write_npy(out, rows, dtype);
+void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path& out, bool overwrite,
+                 const Note& note) {
+  if (!file.extras.contains(kImageSize)) {
+    require(extension_of(out) == ".npy", "{}: signals go to a .npy file, or to an image if the codes came from one",
+            out.string());
+    write_npy(out, decoded_rows(saved, file), saved.model.dictionaries.front().scalar_type());
     return;
   }
-  const at::Tensor sides = size->second.flatten().to(at::kLong);
-  require(sides.numel() == 2 && ((sides > 0) & (sides < (1 << 30))).all().item<bool>(),
-          "the codes' {} is not a height and a width", kImageSize);
-  const at::Tensor image =
-      untile_image(rows.cached().all(), patch_size(saved), sides[0].item<int64_t>(), sides[1].item<int64_t>());
-  if (as_array) {
-    write_file(out, npy_bytes(image.squeeze(2)));
-  } else {
-    write_image(out, image);
-  }
+  ImageDecoder images(saved, file);
+  for (const fs::path& place : images.names().empty() ? std::vector{out} : places_in(out, images.names(), overwrite))
+    images.write_next(place, note);
 }
 
 }  // namespace ds2p

@@ -1,17 +1,22 @@
-/// Files to codes and back, a block at a time: memory holds the sparse codes, never the dense data.
+/// Files to codes and back, a block at a time: memory holds neither the dense data nor all the codes.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include <ds2p/data/model_file.h>
+#include <ds2p/experiments/image_files.h>
 #include <ds2p/io/codes_file.h>
 
 namespace ds2p {
 
-/// Preprocesses and encodes arrays, or the patches that tile one image. The extras hold what decoding must put back.
-[[nodiscard]] CodesFile encode_file(const SavedModel& saved, const std::filesystem::path& data);
+/// Preprocesses and encodes arrays, or the patches that tile images. `mask` has the data's shape, or is one row for all
+/// samples, and is non-zero where an entry is to be ignored. The extras hold what decoding must put back.
+[[nodiscard]] CodesFile encode_file(const SavedModel& saved, const std::filesystem::path& data,
+                                    const std::optional<std::filesystem::path>& mask, const Note& note);
 
-/// Writes the signals to a .npy file or, if the codes are those of an image, that image.
-void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out);
+/// Writes the signals to a .npy file or, if the codes are those of an image or a folder of them, the same again.
+void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out, bool overwrite,
+                 const Note& note);
 
 }  // namespace ds2p

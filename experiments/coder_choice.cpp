@@ -18,9 +18,9 @@ constexpr std::array<std::string_view, 5> names(Choice /*tag*/) {
 Choice implied(const std::optional<EncoderOptions>& own, const CoderChoice& flags) {
   if (flags.coder) return static_cast<Choice>(find_name(*flags.coder, names(Choice{}), "--coder", "a coder"));
   const bool unrolled = own && own->coder == Coder::kUnrolled;
-  if (flags.unroll || (unrolled && !flags.sparsity && !flags.tolerance)) return Choice::kUnrolled;
+  if (flags.unroll || (unrolled && !flags.sparsity && !flags.tolerance && !flags.masked)) return Choice::kUnrolled;
   if (!flags.lambda.empty()) return Choice::kLasso;
-  if (flags.sparsity || flags.tolerance) return Choice::kOmp;
+  if (flags.sparsity || flags.tolerance || unrolled) return Choice::kOmp;
   if (!own) refuse("the model does not say how to encode: pass --sparsity for OMP, or --lambda for the lasso");
   return own->coder == Coder::kLasso && own->lasso.tolerance > 0 ? Choice::kBpdn : static_cast<Choice>(own->coder);
 }
@@ -40,6 +40,7 @@ void refuse_unused(Choice choice, const CoderChoice& flags) {
   check(!flags.lambda.empty(), "--lambda", {Choice::kLasso, Choice::kThreshold, Choice::kUnrolled});
   check(flags.lambda.size() > 1, "several values of --lambda", {Choice::kUnrolled});
   check(flags.tolerance.has_value(), "--tolerance", {Choice::kOmp, Choice::kBpdn});
+  require(!flags.masked || choice != Choice::kUnrolled, "the coder unrolled cannot take --mask: choose omp or lasso");
   check(flags.unroll.has_value(), "--unroll", {Choice::kUnrolled});
 }
 

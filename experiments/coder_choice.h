@@ -17,6 +17,7 @@ struct CoderChoice {
   std::optional<double> tolerance;
   std::optional<int64_t> unroll;
   bool nonnegative = false;
+  bool masked = false;
 };
 
 /// The model's own encoder, changed only as far as the `flags` ask. Refuses a flag that the coder has no use for.

@@ -24,7 +24,7 @@ struct DataOptions {
 
   static void describe(auto& field) {
     using Self = DataOptions;
-    field("path", &Self::path, Any{}, "A .npy array, an image, or a folder of either. Relative to the config.");
+    field("path", &Self::path, Any{}, "An array file, a table, an image, or a folder of them. Relative to the config.");
     field("generator", &Self::generator, Any{}, "Synthetic data with a known truth, instead of a path.");
     field("preprocessing", &Self::preprocessing, Any{}, "What is done to the signals first. The model remembers it.");
     field("patches", &Self::patches, Between{1, 1e8}, "How many patches to cut from images, in all.");

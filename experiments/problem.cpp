@@ -27,7 +27,7 @@ std::vector<int64_t> sparsity_of(const Model& model) {
   return sparsity;
 }
 
-std::string describe_data(const DataOptions& data, const Problem& problem) {
+std::string describe_data(const DataOptions& data, const Problem& problem, const std::vector<std::string>& notes) {
   const PreprocessingOptions& steps = problem.preprocessing.options;
   std::vector<std::string> parts;
   if (const auto& generator = data.generator) {
@@ -44,6 +44,7 @@ std::string describe_data(const DataOptions& data, const Problem& problem) {
   if (steps.centre) parts.emplace_back("centred");
   if (steps.whiten) parts.emplace_back("whitened");
   if (steps.normalise) parts.emplace_back("normalised");
+  parts.insert(parts.end(), notes.begin(), notes.end());
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
@@ -92,8 +93,8 @@ void Inputs::open_data() {
     truth_ = generator_->truth();
   } else if (data.path) {
     data_ = holds_images(*data.path)
-                ? read_patches(*data.path, steps.patch.value_or(kDefaultPatch), steps.colour, data.patches, seed_)
-                : open_arrays(*data.path);
+                ? open_patches(*data.path, steps.patch.value_or(kDefaultPatch), steps.colour, data.patches, seed_)
+                : open_arrays(*data.path, [&](const std::string& note) { notes_.push_back(note); });
     require(data_.size() > 0 && data_.features() > 0, "{} is empty: it has {} rows and {} columns", data.path->string(),
             data_.size(), data_.features());
   }
@@ -135,8 +136,7 @@ Problem Inputs::split(int64_t least_samples) const {
   require(count < rows.size(), "data.held_out is {}, which leaves none of the {} non-zero rows to learn from", count,
           rows.size());
   const at::Tensor picked = at::tensor(Random(seed_, "held out").choose(count, rows.size()), at::kLong);
-  const at::Tensor others = at::ones({rows.size()}, at::kBool).index_fill_(0, picked, false).nonzero().squeeze(1);
-  return {rows.subset(others), rows.rows(picked).to(at::kDouble), {}, {}};
+  return {without_rows(rows, picked.msort()), rows.rows(picked).to(at::kDouble), {}, {}};
 }
 
 Problem Inputs::prepare(int64_t least_samples) const {
@@ -145,7 +145,7 @@ Problem Inputs::prepare(int64_t least_samples) const {
   problem.preprocessing = inherited_ ? *inherited_ : Preprocessing::fit(config_.data.preprocessing, problem.training);
   problem.training = problem.preprocessing.apply_to(problem.training).cached();
   problem.held_out = problem.preprocessing.apply(problem.held_out).signals;
-  problem.data_description = describe_data(config_.data, problem);
+  problem.data_description = describe_data(config_.data, problem, notes_);
   problem.truth = truth_;
   if (!truth_.empty()) problem.truth.back() = problem.preprocessing.apply_to_atoms(truth_.back());
   if (config_.truth) problem.held_out_codes.reset();

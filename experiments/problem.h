@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <ATen/ATen.h>
 
@@ -48,6 +49,7 @@ class Inputs {
   std::optional<Generator> generator_;
   Dictionaries truth_;
   Source data_ = at::empty({0, 0});
+  std::vector<std::string> notes_;
 };
 
 }  // namespace ds2p

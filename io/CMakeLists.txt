@@ -7,7 +7,8 @@ cmake_path(GET DS2P_glib-2.0_LIBRARY PARENT_PATH glib_folder)
 find_path(DS2P_VIPS_INCLUDE vips/vips8 REQUIRED)
 find_path(DS2P_ZIP_INCLUDE zip.h REQUIRED)
 find_path(DS2P_GLIB_INCLUDE glib.h PATH_SUFFIXES glib-2.0 REQUIRED)
+find_path(DS2P_BOOST_INCLUDE boost/tokenizer.hpp REQUIRED)
 target_include_directories(ds2p_app SYSTEM PRIVATE
-  ${DS2P_VIPS_INCLUDE} ${DS2P_ZIP_INCLUDE} ${DS2P_GLIB_INCLUDE} ${glib_folder}/glib-2.0/include)
+  ${DS2P_BOOST_INCLUDE} ${DS2P_VIPS_INCLUDE} ${DS2P_ZIP_INCLUDE} ${DS2P_GLIB_INCLUDE} ${glib_folder}/glib-2.0/include)
 
 ds2p_add_folder(ds2p_app)

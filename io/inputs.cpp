@@ -1,46 +1,27 @@
 #include <ds2p/io/inputs.h>
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
 #include <ATen/ATen.h>
 
 #include <ds2p/core/files.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/data/patches.h>
+#include <ds2p/io/codes_file.h>
 #include <ds2p/io/image.h>
-#include <ds2p/io/npy.h>
 #include <ds2p/io/run_folder.h>
+#include <ds2p/io/spool.h>
 
 namespace ds2p {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_array_path(const fs::path& path) { return extension_of(path) == ".npy"; }
-
-// The file itself, or a folder's data files by name. Hidden files are what systems leave behind.
-std::vector<fs::path> data_files(const fs::path& path) {
-  if (!fs::is_directory(path)) {
-    size_of_file(path);
-    require(is_array_path(path) || is_image_path(path),
-            "{}: data must be a .npy array, an image (PNG, JPEG, TIFF, BMP or WebP), or a folder of either",
-            path.string());
-    return {path};
-  }
-  std::vector<fs::path> files;
-  for (const fs::path& file : fs::directory_iterator(path)) {
-    if (!file.filename().string().starts_with('.') && (is_array_path(file) || is_image_path(file)))
-      files.push_back(file);
-  }
-  require(!files.empty(), "the folder {} holds no .npy arrays or images", path.string());
-  require(std::ranges::all_of(files, is_array_path) || std::ranges::none_of(files, is_array_path),
-          "the folder {} holds both arrays and images: keep one kind in it", path.string());
-  std::ranges::sort(files);
-  return files;
-}
+bool is_npy(const fs::path& path) { return extension_of(path) == ".npy"; }
 
 Source end_to_end(const std::vector<Source>& parts) {
+  if (parts.size() == 1) return parts.front();
   std::vector<int64_t> starts{0};
   at::ScalarType dtype = at::kFloat;
   for (const Source& part : parts) {
@@ -48,15 +29,16 @@ Source end_to_end(const std::vector<Source>& parts) {
     dtype = at::promote_types(dtype, part.slice(0, 0).scalar_type());
   }
   const int64_t features = parts.front().features();
-  return {starts.back(), features, [=, bounds = at::tensor(starts)](const at::Tensor& indices) {
+  return {starts.back(), features, [=](const at::Tensor& indices) {
             const at::Tensor rows = at::empty({indices.size(0), features}, dtype);
-            const at::Tensor owners =
-                at::searchsorted(bounds, indices.contiguous(), /*out_int32=*/false, /*right=*/true) - 1;
-            const at::Tensor present = owners.bincount().nonzero();
-            for (int64_t i = 0; i < present.size(0); ++i) {
-              const auto owner = present[i].item<int64_t>();
-              const at::Tensor places = (owners == owner).nonzero().squeeze(1);
-              rows.index_copy_(0, places, parts[owner].rows(indices.index_select(0, places) - starts[owner]).to(dtype));
+            const auto [sorted, places] = indices.sort();
+            const auto* wanted = sorted.const_data_ptr<int64_t>();
+            for (int64_t begin = 0; begin < sorted.size(0);) {
+              const auto owner = std::ranges::upper_bound(starts, wanted[begin]) - starts.begin() - 1;
+              const auto end = std::lower_bound(wanted + begin, wanted + sorted.size(0), starts.at(owner + 1)) - wanted;
+              rows.index_copy_(0, places.slice(0, begin, end),
+                               parts[owner].rows(sorted.slice(0, begin, end) - starts[owner]).to(dtype));
+              begin = end;
             }
             return rows;
           }};
@@ -64,34 +46,85 @@ Source end_to_end(const std::vector<Source>& parts) {
 
 }  // namespace
 
-bool holds_images(const fs::path& path) { return is_image_path(data_files(path).front()); }
+std::vector<fs::path> data_files(const fs::path& path, const Note& note) {
+  if (!fs::is_directory(path)) {
+    size_of_file(file_of(path));
+    require(is_array_path(path) || is_image_path(path),
+            "{}: data must be an array (.npy, .npz or .safetensors), a table (.csv, .tsv or .txt), an image (PNG, "
+            "JPEG, TIFF, BMP or WebP), or a folder of them",
+            path.string());
+    return {path};
+  }
+  std::vector<fs::path> files;
+  for (const fs::path& file : fs::directory_iterator(path)) {
+    // Hidden files are what systems leave behind, and a .txt file in a folder is more often prose than a table.
+    const bool clutter = file.filename().string().starts_with('.') || extension_of(file) == ".txt";
+    if (!clutter && !fs::is_directory(file) && (is_array_path(file) || is_image_path(file))) files.push_back(file);
+  }
+  require(!files.empty(), "the folder {} holds no arrays, tables or images", path.string());
+  const bool images = std::ranges::any_of(files, is_image_path);
+  const bool npy = std::ranges::any_of(files, is_npy);
+  require(!images || !npy, "the folder {} holds both arrays and images: keep one kind in it", path.string());
+  // Beside images or .npy files, the others tend to be labels, codes and models.
+  if (images || npy) {
+    const size_t others =
+        std::erase_if(files, [](const fs::path& file) { return !is_npy(file) && !is_image_path(file); });
+    if (note && others > 0) note(fmt::format("left out {} files that are not {}", others, npy ? ".npy" : "images"));
+  }
+  std::ranges::sort(files);
+  return files;
+}
 
-Source open_arrays(const fs::path& path) {
+bool holds_images(const fs::path& path) { return is_image_path(file_of(data_files(path).front())); }
+
+Source open_arrays(const fs::path& path, const Note& note) {
+  constexpr int kMostNotes = 3;
+  int notes = 0;
+  const Note first_few = [&](const std::string& text) {
+    if (note && ++notes <= kMostNotes) note(text);
+  };
   std::vector<Source> parts;
-  for (const fs::path& file : data_files(path)) {
-    parts.push_back(open_npy(file));
+  for (const fs::path& file : data_files(path, note)) {
+    parts.push_back(holds_sparse_matrix(file) ? read_codes(file).codes.as_source()
+                                              : open_array(file, first_few).as_signals(file.string()));
     require(parts.back().features() == parts.front().features(), "{} has {} features, but the files before it have {}",
             file.string(), parts.back().features(), parts.front().features());
   }
-  return parts.size() == 1 ? parts.front() : end_to_end(parts);
+  return end_to_end(parts);
 }
 
-at::Tensor read_patches(const fs::path& path, int64_t size, bool colour, int64_t count, int64_t seed) {
+// Each image goes into one spool, to be cut on demand, unless its share of patches takes less room.
+Source open_patches(const fs::path& path, int64_t size, bool colour, int64_t count, int64_t seed) {
   const std::vector<fs::path> files = data_files(path);
-  std::vector<at::Tensor> patches;
+  const auto sample = [&](const at::Tensor& image, size_t index) {
+    return in_context(files[index].string(), [&] {
+      check_finite(image.flatten(1), "the image");
+      return sample_patches(image, size, ceil_div(count, std::ssize(files)), Random(seed, "patches", index));
+    });
+  };
+  Spool spool;
+  std::vector<std::vector<int64_t>> shapes;
   for (const fs::path& file : files) {
-    const at::Tensor image = read_image(file, colour);
-    const Random random(seed, "patches", std::ssize(patches));
-    patches.push_back(in_context(
-        file.string(), [&] { return sample_patches(image, size, ceil_div(count, std::ssize(files)), random); }));
+    const at::Tensor image = open_image(file, colour).shades();
+    const Source patches = sample(image, shapes.size());
+    const at::Tensor kept = patches.size() * patches.features() < image.numel() ? patches.all() : image;
+    spool.append(kept);
+    shapes.push_back(kept.sizes().vec());
   }
-  return at::cat(patches);
+  at::Tensor rest = spool.values(at::kFloat);
+  std::vector<Source> parts;
+  for (const std::vector<int64_t>& shape : shapes) {
+    const at::Tensor kept = rest.slice(0, 0, c10::multiply_integers(shape)).view(shape);
+    rest = rest.slice(0, kept.numel());
+    parts.push_back(kept.dim() == 2 ? Source(kept) : sample(kept, parts.size()));
+  }
+  return end_to_end(parts);
 }
 
 SavedModel open_model(const fs::path& path) {
   if (fs::is_directory(path)) return load_model(path / kModelFile);
-  if (!is_array_path(path)) return load_model(path);
-  const at::Tensor atoms = read_npy(path);
+  if (!is_array_path(path) || extension_of(path) == ".safetensors") return load_model(path);
+  const at::Tensor atoms = open_array(path).read();
   return {in_context(path.string(), [&] { return model_from({atoms}); })};
 }
 

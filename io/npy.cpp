@@ -13,6 +13,7 @@
 #include <ds2p/core/error.h>
 #include <ds2p/core/files.h>
 #include <ds2p/core/parallel.h>
+#include <ds2p/data/mapped_file.h>
 
 namespace ds2p {
 namespace {
@@ -34,25 +35,6 @@ constexpr std::array<TypeName, 12> kTypes{{{"f2", at::kHalf},
                                            {"u8", at::kUInt64},
                                            {"b1", at::kBool}}};
 
-// An array as it lies in the file.
-struct StoredArray {
-  at::Tensor bytes;  // [shape…, bytes of one value] uint8
-  at::ScalarType dtype;
-  bool big_endian;
-
-  // `part` is some rows of `bytes`.
-  [[nodiscard]] at::Tensor values(const at::Tensor& part) const {
-    const at::Tensor ordered = big_endian ? part.flip(-1) : part;
-    const at::Tensor result = at::empty(part.sizes().slice(0, part.dim() - 1), dtype);
-    if (part.numel() > 0) result.unsqueeze(-1).view(at::kByte).copy_(ordered);
-    return result;
-  }
-};
-
-std::string_view as_text(const at::Tensor& bytes) {
-  return {static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()};
-}
-
 std::string header_field(const std::string& header, const char* pattern, std::string_view name) {
   std::smatch match;
   require(std::regex_search(header, match, std::regex(pattern)),
@@ -70,8 +52,10 @@ std::vector<int64_t> parse_shape(const std::string& header, std::string_view nam
   return shape;
 }
 
-StoredArray locate(const at::Tensor& file, std::string_view name) {
-  const std::string_view text = as_text(file);
+}  // namespace
+
+StoredArray locate_npy(const at::Tensor& file, std::string_view name) {
+  const std::string_view text = bytes_of(file);
   require(text.size() > 12 && text.starts_with(kMagic), "{} is not a .npy file: save it with numpy.save", name);
   const size_t header_start = text[kMagic.size()] == 1 ? 10 : 12;
   size_t length = 0;
@@ -99,46 +83,14 @@ StoredArray locate(const at::Tensor& file, std::string_view name) {
           "{} is cut short: its shape ({}) needs {:.0f} bytes, and it has {}", name, fmt::join(shape, ", "), extent,
           body.numel());
 
-  std::vector<int64_t> axes(shape.size() + 1);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (fortran) {
-    std::ranges::reverse(shape);
-    std::reverse(axes.begin(), axes.end() - 1);
-  }
-  shape.push_back(width);
-  return {body.slice(0, 0, static_cast<int64_t>(needed)).view(shape).permute(axes), type->second, descr.front() == '>'};
+  if (!fortran) return {view_bytes(body, shape, type->second), descr.front() == '>'};
+  std::ranges::reverse(shape);
+  std::vector<int64_t> axes(shape.size());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  return {view_bytes(body, shape, type->second).permute(axes), descr.front() == '>'};
 }
 
-at::Tensor map_file(const std::filesystem::path& path) {
-  const int64_t size = size_of_file(path);
-  require(size > 0, "{} is an empty file", path.string());
-  return at::from_file(path.string(), /*shared=*/false, size, at::kByte);
-}
-
-std::string descr_of(at::ScalarType dtype) {
-  return fmt::format("<{}", std::ranges::find(kTypes, dtype, &TypeName::second)->first);
-}
-
-}  // namespace
-
-at::Tensor parse_npy(const at::Tensor& bytes, std::string_view name) {
-  const StoredArray array = locate(bytes, name);
-  return array.values(array.bytes);
-}
-
-at::Tensor read_npy(const std::filesystem::path& path) { return parse_npy(map_file(path), path.string()); }
-
-Source open_npy(const std::filesystem::path& path) {
-  const StoredArray array = locate(map_file(path), path.string());
-  const int64_t axes = array.bytes.dim() - 1;
-  require(axes >= 2, "{} has {} axes, but signals need two, [samples, features]: for a single one, use reshape(1, -1)",
-          path.string(), axes);
-  const int64_t features = c10::multiply_integers(array.bytes.sizes().slice(1, axes - 1));
-  const bool narrow = array.dtype == at::kFloat || c10::elementSize(array.dtype) <= 2;
-  return {array.bytes.size(0), features, [=](const at::Tensor& rows) {
-            return array.values(array.bytes.index_select(0, rows)).flatten(1).to(narrow ? at::kFloat : at::kDouble);
-          }};
-}
+at::Tensor read_npy(const std::filesystem::path& path) { return locate_npy(map_file(path), path.string()).read(); }
 
 std::string npy_header(std::string_view descr, at::IntArrayRef shape) {
   constexpr size_t kPrefixBytes = 10;
@@ -151,17 +103,23 @@ std::string npy_header(std::string_view descr, at::IntArrayRef shape) {
   return std::string(kMagic) + version_and_length + header;
 }
 
-std::string npy_bytes(const at::Tensor& array) {
-  return npy_header(descr_of(array.scalar_type()), array.sizes()).append(as_text(array.contiguous()));
+std::string npy_header(at::ScalarType dtype, at::IntArrayRef shape) {
+  return npy_header(fmt::format("<{}", std::ranges::find(kTypes, dtype, &TypeName::second)->first), shape);
+}
+
+void write_npy(const std::filesystem::path& path, const at::Tensor& array) {
+  write_file(path, [&](std::ostream& stream) {
+    stream << npy_header(array.scalar_type(), array.sizes()) << bytes_of(array.contiguous());
+  });
 }
 
 void write_npy(const std::filesystem::path& path, const Source& rows, at::ScalarType dtype) {
   write_file(path, [&](std::ostream& stream) {
-    stream << npy_header(descr_of(dtype), {rows.size(), rows.features()});
+    stream << npy_header(dtype, {rows.size(), rows.features()});
     reduce_blocks(
         rows.size(), Source::kBlockRows,
         [&](const Block& block, int /*worker*/) { return rows.slice(block.begin, block.end).to(dtype); },
-        [&](const at::Tensor& values) { stream << as_text(values); });
+        [&](const at::Tensor& values) { stream << bytes_of(values); });
   });
 }
 

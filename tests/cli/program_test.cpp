@@ -101,13 +101,13 @@ TEST_F(Program, EncodeUsesTheModelsOwnLambdaUnlessToldOtherwise) {
 
 TEST_F(Program, AnImageSurvivesEncodeAndDecodeThroughAllThePreprocessing) {
   const std::string image = scratch / "crop.png";
-  write_image(image, read_image(shipped("data/photographs/chelsea.png"), true).slice(0, 100, 150).slice(1, 150, 221));
+  save_image(image, {open_image(shipped("data/photographs/chelsea.png")).pixels.slice(0, 100, 150).slice(1, 150, 221)});
   run_well({"train", "--data", image, "--method", "ksvd", "--atoms", "60", "--sparsity", "4", "--steps", "2", "--set",
             R"(data.preprocessing={"patch": 3, "colour": true, "whiten": true, "normalise": true})", "--out",
             scratch / "run"});
   run_well({"encode", scratch / "run", image, "--sparsity", "27", "--out", scratch / "c.npz"});
   run_well({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "back.png"});
-  EXPECT_THAT(read_image(scratch / "back.png", true), TensorNear(read_image(image, true), 0.01));
+  EXPECT_THAT(open_image(scratch / "back.png").pixels, TensorNear(open_image(image).pixels, 0.01));
 
   run_well({"encode", scratch / "run", image, "--out", scratch / "c.npy"});
   EXPECT_THAT(run({"decode", scratch / "run", scratch / "c.npy", "--out", scratch / "back.npy"}).messages,

@@ -40,7 +40,7 @@ TEST(Patches, TilesGiveBackAnImageOfAnySize) {
 }
 
 TEST(Patches, AskingForTooManyGivesEachPlaceOnce) {
-  const at::Tensor corners = sample_patches(at::arange(12).view({3, 4, 1}), 2, 100, Random(0, "")).select(1, 0);
+  const at::Tensor corners = sample_patches(at::arange(12).view({3, 4, 1}), 2, 100, Random(0, "")).all().select(1, 0);
   EXPECT_THAT(std::get<0>(corners.sort()), tensor_eq(at::tensor({0, 1, 2, 4, 5, 6})));
 }
 

@@ -1,13 +1,17 @@
+#include <fstream>
 #include <string>
 
 #include <ds2p/core/random.h>
+#include <ds2p/data/safetensors.h>
+#include <ds2p/data/survey.h>
 #include <ds2p/io/codes_file.h>
-#include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/io/npy.h>
+#include <ds2p/io/npz.h>
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/program.h"
 #include "support/tensors.h"
 
 namespace ds2p {
@@ -33,14 +37,14 @@ TEST(Npy, EveryLayoutGivesTheSameValues) {
            {"'descr': '>u2', 'fortran_order': False, 'shape': (2L, 3L)", "\0\1\0\2\0\3\0\4\0\5\0\6"s},
            {"'descr': '<f2', 'fortran_order': False, 'shape': (2, 1, 3)", "\0\x3c\0\x40\0\x42\0\x44\0\x45\0\x46"s},
            {"'descr': '>f2', 'fortran_order': True, 'shape': (2, 3, 1)", "\x3c\0\x44\0\x40\0\x45\0\x42\0\x46\0"s}}) {
-    EXPECT_THAT(open_npy(scratch.put("a.npy", npy_file(fields, values))).all(), tensor_eq(expected)) << fields;
+    EXPECT_THAT(open_arrays(scratch.put("a.npy", npy_file(fields, values))).all(), tensor_eq(expected)) << fields;
   }
 }
 
 TEST(Npy, RefusesWhatIsNotAMatrixOfNumbers) {
   const test::Scratch scratch;
   const auto opening = [&](const std::string& contents) {
-    return [path = scratch.put("a.npy", contents)] { return open_npy(path); };
+    return [path = scratch.put("a.npy", contents)] { return open_arrays(path); };
   };
   EXPECT_THAT(opening("1,2,3\n4,5,6\n7,8,9\n"), refuses("not a .npy file"));
   EXPECT_THAT(opening(npy_file("'descr': '<c8', 'fortran_order': False, 'shape': (1, 1)", "12345678")), refuses("<c8"));
@@ -50,13 +54,14 @@ TEST(Npy, RefusesWhatIsNotAMatrixOfNumbers) {
 }
 
 TEST(Npy, DamageIsRefusedOrHarmless) {
-  const std::string whole = npy_bytes(gaussian({3, 2}, 0));
+  const std::string whole = npy_header(at::kDouble, {3, 2}) + std::string(48, '\1');
   Random random(0, "damage");
   for (int trial = 0; trial < 300; ++trial) {
     std::string changed = whole;
     changed[random.below(70)] = "09-,()' \xff"[random.below(9)];
     try {
-      EXPECT_LE(parse_npy(at::from_blob(changed.data(), {std::ssize(changed)}, at::kByte), "damaged").numel(), 6);
+      EXPECT_LE(locate_npy(at::from_blob(changed.data(), {std::ssize(changed)}, at::kByte), "damaged").read().numel(),
+                6);
     } catch (const InputError& error) {
       EXPECT_THAT(error.what(), testing::HasSubstr("damaged"));
     }
@@ -91,15 +96,83 @@ TEST(CodesFile, RefusesIndicesOutsideTheShapeAndDamage) {
   EXPECT_THAT([&] { return read_codes(scratch.put("d.npz", whole.substr(0, 200))); }, refuses("cut short"));
 }
 
-TEST(Image, SurvivesAFileAndTurnsGrey) {
+TEST(CodesFile, CodesTooLargeForMemoryJoinAndSurviveAFile) {
   const test::Scratch scratch;
-  const at::Tensor grey = at::arange(0, 240, 4, at::kFloat).view({6, 10, 1}) / 255;
-  write_image(scratch / "a.png", grey.expand({6, 10, 3}));
-  EXPECT_THAT(read_image(scratch / "a.png", true), tensor_eq(grey.expand({6, 10, 3})));
-  EXPECT_THAT(read_image(scratch / "a.png", false), TensorNear(grey, 0.005));
-  EXPECT_THAT(
-      [&] { return read_image(scratch.put("b.png", test::contents_of(scratch / "a.png").substr(0, 60)), false); },
-      refuses("b.png"));
+  const at::Tensor dense = at::hardshrink(gaussian({40'000, 20}, 1), 0.5);
+  CodesSpool spool;
+  for (const at::Tensor& part : dense.split(7001)) {
+    spool.append(SparseCodes::from_dense(part));
+    spool.append("means", part.select(1, 3));
+  }
+  write_codes(scratch / "c.npz", spool.finish());
+  const CodesFile file = read_codes(scratch / "c.npz");
+  EXPECT_THAT(file.codes.to_dense(), tensor_eq(dense));
+  EXPECT_THAT(file.extras.at("means"), tensor_eq(dense.select(1, 3)));
+  EXPECT_THAT(open_arrays(scratch / "c.npz").slice(5, 9), tensor_eq(dense.slice(0, 5, 9)));
+}
+
+TEST(CodesFile, UnsortedRepeatedAndZeroEntriesAreAddedUp) {
+  const test::Scratch scratch;
+  write_codes(scratch / "c.npz",
+              {{at::tensor({0L, 4L}), at::tensor({2, 0, 2, 1}), at::tensor({1.0, 5.0, 3.0, 0.0}), 3}});
+  const SparseCodes codes = read_codes(scratch / "c.npz").codes;
+  EXPECT_THAT(codes.indices, tensor_eq(at::tensor({0, 2})));
+  EXPECT_THAT(codes.values, tensor_eq(at::tensor({5.0, 4.0})));
+}
+
+TEST(Inputs, OneOfSeveralArraysIsChosenByName) {
+  // numpy.savez_compressed of 0 … 23 as big-endian int32 in Fortran order, and of its negative as float16.
+  const std::string npz = test::shipped("tests/io/samples/arrays.npz");
+  const at::Tensor counted = at::arange(24).view({4, 6});
+  const test::Scratch scratch;
+  const std::string tensors = scratch / "a:b.safetensors";
+  write_safetensors(tensors, {{{"up", counted.to(at::kUInt16)}, {"down", counted.neg().to(at::kBFloat16)}}, {}});
+  for (const std::string& file : {npz, tensors}) {
+    EXPECT_THAT(open_arrays(file + ":up").all(), tensor_eq(counted));
+    EXPECT_THAT(open_arrays(file + ":down").all(), tensor_eq(-counted));
+    EXPECT_THAT([&] { return open_arrays(file); }, refuses("2 arrays (down, up)", file + ":down"));
+    EXPECT_THAT([&] { return open_arrays(file + ":left"); }, refuses("no array \"left\""));
+  }
+  write_npz(scratch / "one.npz", {{"atoms", counted}});
+  EXPECT_THAT(open_model(scratch / "one.npz").model.dictionaries.front(), tensor_eq(counted));
+  EXPECT_THAT(open_model(tensors + ":up").model.dictionaries.front(), tensor_eq(counted));
+}
+
+TEST(Inputs, CutOrChangedArchivesAreRefusedOrHarmless) {
+  const test::Scratch scratch;
+  write_safetensors(scratch / "whole", {{{"up", at::arange(24).view({4, 6})}}, {}});
+  Random random(0, "damage");
+  for (const auto& [source, name] : {std::pair(test::shipped("tests/io/samples/arrays.npz"), "damaged.npz"),
+                                     std::pair(scratch / "whole", "damaged.safetensors")}) {
+    const std::string whole = test::contents_of(source);
+    for (int trial = 0; trial < 200; ++trial) {
+      std::string changed = whole;
+      const int64_t place = random.below(std::ssize(whole));
+      changed[place] = random.below(2) == 0 ? '9' : static_cast<char>(random.bits());
+      const bool cut = trial % 4 == 0;
+      std::ofstream(scratch / name) << changed.substr(0, cut ? place : whole.size());
+      try {
+        EXPECT_EQ(open_arrays(scratch / name + ":up").all().numel(), 24);
+        EXPECT_FALSE(cut);
+      } catch (const InputError& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr(name));
+      }
+    }
+  }
+}
+
+TEST(Inputs, JsonThatWouldBeSlowToParseIsRefused) {
+  std::string objects = "[";
+  for (int i = 0; i < 5000; ++i) objects += "{},";
+  EXPECT_THAT([&] { return parse_json(objects, "a.json"); }, refuses("a.json", "4096 objects"));
+}
+
+TEST(Inputs, RowsAreLeftOutWithoutAListOfTheOthers) {
+  const at::Tensor rows = gaussian({200, 2}, 0);
+  for (const double level : {-1.0, 0.0, 1.5}) {
+    const at::Tensor dropped = rows.select(1, 0) > level;
+    EXPECT_THAT(without_rows(rows, dropped.nonzero().squeeze(1)).all(), tensor_eq(rows.index({dropped.logical_not()})));
+  }
 }
 
 }  // namespace

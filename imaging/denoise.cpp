@@ -1,0 +1,198 @@
+#include <ds2p/imaging/denoise.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/dct.h>
+#include <ds2p/core/dictionaries.h>
+#include <ds2p/data/working_type.h>
+#include <ds2p/imaging/noise_level.h>
+#include <ds2p/imaging/patch_dictionary.h>
+#include <ds2p/imaging/patch_groups.h>
+#include <ds2p/imaging/planes.h>
+
+namespace ds2p {
+namespace {
+
+// Below, planes are in units of σ.
+
+constexpr int64_t kLeastSideToHalve = 32;
+
+// A dictionary that is learnt from the image.
+struct SparsePass {
+  int64_t size;
+  int64_t atoms;
+  int64_t training_steps;
+  int64_t step;  // One patch in so many is coded.
+};
+
+struct WienerPass {
+  int64_t size;
+  int64_t groups;
+  int64_t step;
+};
+
+struct Recipe {
+  std::vector<SparsePass> passes;
+  std::optional<SparsePass> at_half_size;
+  WienerPass wiener;
+};
+
+// A colour patch has three times the values, so it needs fewer pixels.
+Recipe recipe_for(bool colour, bool fast) {
+  if (fast) {
+    return {.passes = {{.size = colour ? 6 : 8, .atoms = 160, .training_steps = 12, .step = 3}},
+            .at_half_size = std::nullopt,
+            .wiener = {.size = colour ? 7 : 9, .groups = 32, .step = 5}};
+  }
+  return {.passes = {{.size = colour ? 5 : 7, .atoms = 320, .training_steps = 64, .step = 1},
+                     {.size = colour ? 7 : 11, .atoms = 320, .training_steps = 64, .step = 2}},
+          .at_half_size = {{.size = colour ? 5 : 8, .atoms = 192, .training_steps = 16, .step = 1}},
+          .wiener = {.size = colour ? 8 : 12, .groups = 192, .step = 2}};
+}
+
+// The best of some hundreds of atoms seldom takes more than 14σ² out of pure noise.
+OmpOptions significant_atoms(const at::Tensor& atoms) {
+  return {.sparsity = std::min(atoms.size(0), atoms.size(1)), .min_gain = std::sqrt(14.0)};
+}
+
+// Fine texture is spread over atoms that are each too weak to count. It shows as a residual that noise cannot explain,
+// and such patches are coded on until it can.
+SparseCodes code_patches(const SparseCoder& coder, const at::Tensor& atoms, const at::Tensor& patches) {
+  constexpr double kDeviations = 1.5;
+  const OmpOptions options = significant_atoms(atoms);
+  const SparseCodes codes = coder.encode(patches, options);
+  // The norm of pure noise is about √features ± √½.
+  const double bound = std::sqrt(atoms.size(1)) + kDeviations * std::sqrt(0.5);
+  const at::Tensor textured = (reconstruct(codes, atoms).sub_(patches).norm(2, 1) > bound).nonzero().squeeze(1);
+  if (textured.numel() == 0) return codes;
+  return codes.replace(textured, coder.encode(patches.index_select(0, textured), OmpOptions{options.sparsity, bound}));
+}
+
+at::Tensor sparse_estimate(const at::Tensor& noisy, const at::Tensor& atoms, int64_t step) {
+  const int64_t size = side_of(atoms, noisy.size(0));
+  const at::Tensor corners = lattice_corners(noisy, size, step);
+  const SparseCoder coder(atoms, corners.size(0));
+  return average_patches(noisy, size, corners, [&](const at::Tensor& some, Canvas& canvas) {
+    CentredPatches patches(noisy, size, some);
+    const SparseCodes codes = code_patches(coder, atoms, patches.values);
+    patches.values = reconstruct(codes, atoms);
+    // Each atom lets one more dimension of the noise through.
+    canvas.add(some, patches, (codes.offsets.diff() + 1).reciprocal());
+  });
+}
+
+at::Tensor learnt_estimate(const at::Tensor& noisy, const SparsePass& pass, Random& random) {
+  // With more atoms or more passes than these, a small image's noise would be learnt too.
+  constexpr int64_t kLeastPixelsPerAtom = 200;
+  constexpr int64_t kLeastPixelsPerStep = 1024;
+  const int64_t pixels = noisy[0].numel();
+  const int64_t size = fitting_size(noisy, pass.size);
+  const int64_t count = std::min(pass.atoms, std::max(pixels / kLeastPixelsPerAtom, size * size));
+  const int64_t steps = std::min(pass.training_steps, pixels / kLeastPixelsPerStep);
+  const at::Tensor start = cosine_atoms(count, size, noisy.size(0));
+  const at::Tensor atoms = learn_patch_atoms(noisy, start, significant_atoms(start), steps, random);
+  return sparse_estimate(noisy, atoms, pass.step);
+}
+
+at::Tensor given_estimate(const at::Tensor& noisy, const at::Tensor& given, int64_t step) {
+  const at::Tensor atoms = centred_atoms(given.flatten(1), given.size(2));
+  if (given.size(1) == noisy.size(0)) return sparse_estimate(noisy, atoms, step);
+  // Brightness and two hues are nearly independent, and an orthogonal change of colours leaves the noise white.
+  const at::Tensor colours = overcomplete_dct(noisy.size(0), {noisy.size(0)}).to(at::kFloat);
+  const at::Tensor planes = colours.mm(noisy.flatten(1)).view_as(noisy);
+  for (const at::Tensor& plane : planes.split(1)) plane.copy_(sparse_estimate(plane, atoms, step));
+  return colours.t().mm(planes.flatten(1)).view_as(noisy);
+}
+
+// Patches keep their noisy means, which leaves blotches wider than they are. At half the size, those fit in a patch.
+at::Tensor with_coarse_scale(const at::Tensor& noisy, const at::Tensor& estimate, const SparsePass& pass,
+                             Random& random) {
+  constexpr double kTrust = 0.7;
+  // Averaging four pixels halves the noise.
+  at::Tensor change = learnt_estimate(halved(noisy) * 2, pass, random) / 2 - halved(estimate);
+  for (int blur = 0; blur < 2; ++blur)
+    change = at::avg_pool2d(change, 3, 1, 1, /*ceil_mode=*/false, /*count_include_pad=*/false);
+  return estimate.add(doubled(change, estimate), kTrust);
+}
+
+// In its group's principal axes, a noisy coefficient is scaled by p²/(p² + 1), where p is the guide's.
+at::Tensor wiener_estimate(const at::Tensor& noisy, const at::Tensor& guide, const WienerPass& pass, Random& random) {
+  constexpr double kLeastVariance = 0.01;
+  const int64_t size = fitting_size(noisy, pass.size);
+  const PatchGroups groups(guide, size, pass.step, pass.groups, random);
+  const std::vector<at::Tensor> axes = groups.summarise([&](const at::Tensor& scatter, int64_t count) {
+    const auto [energies, vectors] = at::linalg_eigh(scatter);
+    const auto weak = (energies < kLeastVariance * count).sum().item<int64_t>();
+    return vectors.slice(1, weak).contiguous();
+  });
+  return groups.average([&](int64_t group, const at::Tensor& corners, Canvas& canvas) {
+    const CentredPatches patches(guide, size, corners);
+    const at::Tensor expected = patches.values.mm(axes[group]);
+    const at::Tensor gains = expected.square();
+    gains.div_(gains + 1);
+    // The guide's means stand, and so does what it has along the group's weak axes.
+    patches.values.addmm_(CentredPatches(noisy, size, corners).values.mm(axes[group]).mul_(gains).sub_(expected),
+                          axes[group].t());
+    canvas.add(corners, patches, gains.square_().sum(1).add_(1).reciprocal_());
+  });
+}
+
+at::Tensor first_estimate(const at::Tensor& noisy, const Recipe& recipe, Random& random) {
+  const at::Tensor estimate = at::zeros_like(noisy);
+  for (const SparsePass& pass : recipe.passes)
+    estimate.add_(learnt_estimate(noisy, pass, random), 1.0 / std::ssize(recipe.passes));
+  if (!recipe.at_half_size || fitting_size(noisy, kLeastSideToHalve) < kLeastSideToHalve) return estimate;
+  return with_coarse_scale(noisy, estimate, *recipe.at_half_size, random);
+}
+
+at::Tensor denoise_planes(const at::Tensor& noisy, const DenoiseOptions& options, Random& random) {
+  const Recipe recipe = recipe_for(noisy.size(0) > 1, options.fast);
+  const at::Tensor guide = options.atoms.defined() ? given_estimate(noisy, options.atoms, recipe.passes.front().step)
+                                                   : first_estimate(noisy, recipe, random);
+  return wiener_estimate(noisy, guide, recipe.wiener, random);
+}
+
+void check_atoms(const at::Tensor& atoms, const at::Tensor& image) {
+  require(atoms.dim() == 4 && atoms.size(2) == atoms.size(3) && atoms.size(2) > 1,
+          "atoms must be square patches of at least 2 × 2 pixels");
+  require(atoms.size(1) == 1 || atoms.size(1) == image.size(2), "the model is for colour, and the image is grey");
+  require(atoms.size(2) <= std::min(image.size(0), image.size(1)),
+          "an image of {} × {} pixels is smaller than the model's patch of {}", image.size(1), image.size(0),
+          atoms.size(2));
+}
+
+}  // namespace
+
+Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const OnProgress& on_progress) {
+  check_image(image);
+  if (options.atoms.defined()) check_atoms(options.atoms, image);
+  validate(options.sigma, "sigma", AtLeast{0});
+  const SerialScope serial;
+  if (image.is_floating_point()) check_finite(image.flatten(1), "the image");
+  // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
+  const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
+  if (!needs_colour && image.size(2) > 1 && image.equal(image.slice(2, 0, 1).expand_as(image))) {
+    const Denoised grey = denoise(image.slice(2, 0, 1), options, on_progress);
+    return {grey.image.expand_as(image), grey.sigma};
+  }
+  const double sigma = options.sigma ? *options.sigma : estimate_noise(image);
+  const at::Tensor result = at::empty(image.sizes(), working_type(image.scalar_type()));
+  Random random(options.seed, "denoise");
+  for_each_tile(result, on_progress, [&](const Tile& tile) {
+    at::Tensor values = tile.of(image).to(at::kDouble);
+    const at::Tensor middle = values.mean();
+    const at::Tensor noisy = ((values - middle) / sigma).to(at::kFloat).contiguous();
+    // Noise that float32 cannot tell from rounding is left alone.
+    if (!(noisy.abs().max().item<double>() * rounding_level(at::kFloat) < 0.1)) return values;
+    return denoise_planes(noisy, options, random).to(at::kDouble).mul_(sigma).add_(middle);
+  });
+  return {result, sigma};
+}
+
+}  // namespace ds2p

@@ -1,0 +1,68 @@
+#include <ds2p/imaging/noise_level.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/imaging/planes.h>
+
+namespace ds2p {
+namespace {
+
+constexpr int64_t kMostPatches = 1 << 15;
+constexpr int64_t kLeastPatchesPerFeature = 8;
+// Noise hardly ever repeats a patch's brightest or darkest value this often, unless it was clipped.
+constexpr double kClippedShare = 0.15;
+// Half the mean squared difference of neighbours, over the noise's variance.
+constexpr double kMostRoughness = 1.5;
+
+// [n, channels, size, size] float64, from a grid over the whole image.
+at::Tensor grid_patches(const at::Tensor& image, int64_t size) {
+  const auto stride = static_cast<int64_t>(std::ceil(std::sqrt(image.size(0) * image.size(1) / (1.0 * kMostPatches))));
+  return image.unfold(0, size, stride).unfold(1, size, stride).to(at::kDouble).flatten(0, 1);
+}
+
+// The patches that `wanted` [n] bool marks, or all if those are too few to judge by.
+at::Tensor if_enough(const at::Tensor& patches, const at::Tensor& wanted) {
+  const at::Tensor kept = wanted.nonzero().squeeze(1);
+  return kept.size(0) >= kLeastPatchesPerFeature * patches[0].numel() ? patches.index_select(0, kept) : patches;
+}
+
+// Blank margins and burnt-out highlights have no noise to show, and would pull the estimate down.
+at::Tensor unclipped(const at::Tensor& patches) {
+  const at::Tensor rows = patches.flatten(1);
+  const auto [darkest, brightest] = rows.aminmax();
+  const at::Tensor clipped = ((rows == darkest) | (rows == brightest)).sum(1) > kClippedShare * rows.size(1);
+  return if_enough(patches, (rows.amax(1) > rows.amin(1)) & clipped.logical_not());
+}
+
+// The noise's own eigenvalues lie evenly about their mean, and each of the image's lifts the mean above the median.
+double noise_variance(const at::Tensor& patches) {
+  const at::Tensor rows = (patches - patches.mean(0)).flatten(1);
+  const at::Tensor variances = at::linalg_eigvalsh(rows.t().mm(rows) / rows.size(0)).clamp_min(0);
+  for (int64_t count = variances.size(0);; --count) {
+    const auto mean = variances.slice(0, 0, count).mean().item<double>();
+    if (count == 1 || mean <= variances[count / 2].item<double>()) return mean;
+  }
+}
+
+}  // namespace
+
+double estimate_noise(const at::Tensor& image) {
+  check_image(image);
+  const SerialScope serial;
+  int64_t size = image.size(2) == 1 ? 7 : 4;
+  const auto too_few = [&] {
+    const int64_t places = std::max<int64_t>(image.size(0) - size + 1, 0) * (image.size(1) - size + 1);
+    return places < kLeastPatchesPerFeature * size * size * image.size(2);
+  };
+  while (size > 2 && too_few()) --size;
+  const at::Tensor patches = unclipped(grid_patches(image, size));
+  // Texture adds to every eigenvalue, so the second look is at the patches that are no rougher than noise can be.
+  const auto roughness = [&](int64_t axis) { return patches.diff(1, axis).square_().mean({1, 2, 3}) / 4; };
+  return std::sqrt(
+      noise_variance(if_enough(patches, roughness(2) + roughness(3) < kMostRoughness * noise_variance(patches))));
+}
+
+}  // namespace ds2p

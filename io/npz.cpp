@@ -1,0 +1,107 @@
+#include <ds2p/io/npz.h>
+
+#include <array>
+#include <list>
+#include <stdexcept>
+#include <utility>
+
+#include <ATen/ATen.h>
+#include <zip.h>
+
+#include <ds2p/core/error.h>
+#include <ds2p/core/files.h>
+#include <ds2p/data/mapped_file.h>
+#include <ds2p/io/npy.h>
+#include <ds2p/io/spool.h>
+
+namespace ds2p {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSuffix = ".npy";
+// Deflate cannot shrink anything by more than this, so members that claim more are lying.
+constexpr uint64_t kMaxCompression = 1032;
+
+zip_buffer_fragment_t fragment(std::string_view bytes) {
+  return {reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())), bytes.size()};
+}
+
+}  // namespace
+
+NpzReader::NpzReader(const fs::path& path) : path_(path.string()) {
+  auto allowance = static_cast<uint64_t>(size_of_file(path)) * kMaxCompression;
+  archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  require(archive_ != nullptr, "{} is not a .npz file, or is cut short", path_);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
+    zip_stat_t stat;
+    require(zip_stat_index(archive_.get(), index, 0, &stat) == 0 && stat.size <= allowance,
+            "{}: a member claims more than the file can hold", path_);
+    allowance -= stat.size;
+    std::string_view name = stat.name;
+    if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
+    members_.emplace(name, index);
+  }
+}
+
+std::vector<std::string> NpzReader::names() const {
+  std::vector<std::string> all;
+  all.reserve(members_.size());
+  for (const auto& [name, index] : members_) all.push_back(name);
+  return all;
+}
+
+at::Tensor NpzReader::bytes(const std::string& name) const {
+  require(contains(name), "{} has no array {}", path_, name);
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive_.get(), members_.at(name), 0),
+                                                                zip_fclose);
+  zip_stat_t stat;
+  require(file && zip_stat_index(archive_.get(), members_.at(name), 0, &stat) == 0, "{}: cannot open its array {}: {}",
+          path_, name, zip_strerror(archive_.get()));
+  Spool spool;
+  std::string chunk(size_t{1} << 16U, '\0');
+  // The read that finds the end also compares the checksum.
+  for (zip_uint64_t left = stat.size;;) {
+    const zip_int64_t count = zip_fread(file.get(), chunk.data(), chunk.size());
+    require(count >= 0 && std::cmp_less_equal(count, left), "{}: its array {} is damaged", path_, name);
+    if (count == 0) return spool.values(at::kByte);
+    spool.append(std::string_view(chunk).substr(0, count));
+    left -= count;
+  }
+}
+
+StoredArray NpzReader::array(const std::string& name) const {
+  return locate_npy(bytes(name), fmt::format("{}:{}", path_, name));
+}
+
+void write_npz(const fs::path& path, const std::map<std::string, at::Tensor>& arrays,
+               const std::map<std::string, std::string>& texts) {
+  replace_file(path, [&](const fs::path& temporary) {
+    // libzip reads these only as it closes the archive.
+    std::list<std::string> headers;
+    std::list<at::Tensor> bodies;
+    std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+        zip_open(temporary.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+    const auto check = [&](bool done) {
+      if (!done)
+        throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(),
+                                             archive ? zip_strerror(archive.get()) : "cannot create it"));
+    };
+    check(archive != nullptr);
+    const auto add = [&](const std::string& name, std::string header, std::string_view body) {
+      const std::array parts{fragment(headers.emplace_back(std::move(header))), fragment(body)};
+      zip_source_t* source = zip_source_buffer_fragment(archive.get(), parts.data(), body.empty() ? 1 : 2, 0);
+      const zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), source, 0);
+      check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
+      // 1 January 1980, as NumPy writes, so that equal arrays give equal files.
+      check(zip_file_set_dostime(archive.get(), index, 0, 0x21, 0) == 0);
+    };
+    for (const auto& [name, array] : arrays)
+      add(name, npy_header(array.scalar_type(), array.sizes()), bytes_of(bodies.emplace_back(array.contiguous())));
+    for (const auto& [name, text] : texts) add(name, npy_header(fmt::format("|S{}", text.size()), {}), text);
+    check(zip_close(archive.get()) == 0);
+    std::ignore = archive.release();
+  });
+}
+
+}  // namespace ds2p
