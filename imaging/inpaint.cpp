@@ -26,7 +26,8 @@ constexpr int64_t kTrainingSteps = 8;
 // The least gains of an atom. Training ignores what is faint enough to be an error of the fill.
 constexpr double kCodingGain = 0.3;
 constexpr double kTrainingGain = 1.5;
-constexpr double kMostMissingToCode = 0.85;
+constexpr double kMostMissingToCode = 0.7;
+constexpr double kMostGrowth = 2;
 constexpr int64_t kSparseStep = 3;
 
 constexpr int kGaussianRounds = 3;
@@ -47,7 +48,8 @@ void minimise(const at::Tensor& patches, const at::Tensor& holes, const at::Tens
   at::Tensor energy = dot(gradient, gradient);
   for (int step = 0; step < kGradientSteps; ++step) {
     const at::Tensor change = direction.mm(precision).mul_(holes);
-    const at::Tensor length = energy / dot(direction, change).clamp_min_(kTiny);
+    const at::Tensor curvature = dot(direction, change);
+    const at::Tensor length = at::where(curvature > kTiny, energy / curvature, 0);
     patches.addcmul_(direction, length, -1);
     gradient.addcmul_(change, length, -1);
     const at::Tensor before = std::exchange(energy, dot(gradient, gradient));
@@ -76,7 +78,11 @@ class Inpainter {
   void accept(const at::Tensor& estimate) { fill_ = at::where(missing_, estimate, fill_).contiguous(); }
 
   [[nodiscard]] OmpOptions coding(double min_gain) const {
-    return {.sparsity = std::min(kSparsity, size_ * size_ / 3), .min_gain = min_gain};
+    // A code with nearly as many atoms as there are known pixels fits anything.
+    constexpr double kKnownPixelsPerAtom = 3.5;
+    const double known = (1 - holes_.mean().item<double>()) * size_ * size_;
+    return {.sparsity = std::clamp<int64_t>(std::llround(known / kKnownPixelsPerAtom), 1, kSparsity),
+            .min_gain = min_gain};
   }
 
   // The patches that have holes, and enough else to be coded.
@@ -89,11 +95,16 @@ class Inpainter {
 
   [[nodiscard]] at::Tensor sparse_fill(const at::Tensor& atoms) const {
     const SparseCoder coder(atoms, /*expected_signals=*/0);
+    const OmpOptions options = coding(kCodingGain);
     return average_patches(fill_, size_, codable_corners(), [&](const at::Tensor& corners, Canvas& canvas) {
       // The fill so far gives a better mean than the known pixels alone.
       CentredPatches patches(fill_, size_, corners);
       const at::Tensor holes = planar_patches(holes_, size_, corners);
-      patches.values = reconstruct(coder.encode(patches.values, coding(kCodingGain), holes.to(at::kBool)), atoms);
+      const at::Tensor coded = reconstruct(coder.encode(patches.values, options, holes.to(at::kBool)), atoms);
+      // An atom that is faint on the known pixels can get a wild coefficient. Such a patch stays as it was.
+      const at::Tensor wild =
+          coded.norm(2, 1, /*keepdim=*/true) > kMostGrowth * patches.values.norm(2, 1, /*keepdim=*/true);
+      patches.values = at::where(wild, patches.values, coded);
       canvas.add(corners, patches, trust_in(holes));
     });
   }
@@ -112,7 +123,9 @@ class Inpainter {
     const at::Tensor shared = typical.t().mm(typical) * (kSharedMembers / kTypicalPatches);
     return groups.summarise([&](const at::Tensor& scatter, int64_t count) {
       const at::Tensor covariance = (scatter + shared).to(at::kDouble) / (count + kSharedMembers);
-      return centring.mm(at::linalg_solve(covariance.add(identity, kFloorVariance), centring)).to(at::kFloat);
+      // The floor also outweighs the scatter's rounding.
+      const double floor = kFloorVariance + 4 * rounding_level(at::kFloat) * covariance.trace().item<double>();
+      return centring.mm(at::linalg_solve(covariance.add(identity, floor), centring)).to(at::kFloat);
     });
   }
 

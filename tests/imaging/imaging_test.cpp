@@ -138,6 +138,14 @@ TEST(Inpaint, KeepsKnownPixelsAndBeatsASmoothFill) {
   }
 }
 
+TEST(Inpaint, StaysNearASmoothFillWhenFewPixelsAreKnown) {
+  const at::Tensor truth = photograph("chelsea", 80);
+  const at::Tensor missing = gaussian({80, 87, 1}, 2) > -1.3;
+  const at::Tensor smooth = truth.clone();
+  fill_smoothly(smooth, missing);
+  EXPECT_LT(rms_error(inpaint(truth, missing), truth), 1.1 * rms_error(smooth, truth));
+}
+
 TEST(Inpaint, CarriesStripesAcrossAHoleAndShadingAcrossALargeOne) {
   const at::Tensor places = at::arange(64, at::kFloat);
   const auto error_in_hole = [](const at::Tensor& truth, int64_t side) {
