@@ -5,6 +5,8 @@
 #include <csignal>
 #include <map>
 
+#include <unistd.h>
+
 #include <ds2p/cli/progress.h>
 #include <ds2p/core/files.h>
 #include <ds2p/experiments/codec.h>
@@ -45,7 +47,13 @@ int conclude(const std::vector<Run>& runs, const fs::path& folder, Streams strea
   return any(Stop::kDiverged) ? kExitFailed : 0;
 }
 
-void protect_inputs(const Arguments& arguments) {
+// Before any work, so that none is lost.
+void check_out(const Arguments& arguments) {
+  fs::path folder = fs::absolute(arguments.out);
+  if (!fs::is_directory(folder)) folder = folder.parent_path();
+  while (::access(folder.c_str(), F_OK) != 0) folder = folder.parent_path();
+  require(fs::is_directory(folder) && ::access(folder.c_str(), W_OK) == 0,
+          "--out cannot go into {}: choose a folder that is writable", folder.string());
   for (const fs::path& input : {arguments.model, arguments.input, arguments.mask.value_or("")}) {
     std::error_code missing;
     require(!fs::equivalent(file_of(input), arguments.out, missing),
@@ -58,13 +66,13 @@ Note notes_on(std::ostream& messages) {
 }
 
 Restoration restoration_of(const Arguments& arguments, Streams streams) {
-  protect_inputs(arguments);
+  check_out(arguments);
   return {arguments.input, arguments.out, arguments.overwrite, notes_on(streams.messages),
           show_share(streams.messages)};
 }
 
 SavedModel model_of(const Arguments& arguments) {
-  protect_inputs(arguments);
+  check_out(arguments);
   SavedModel saved = open_model(arguments.model);
   if (arguments.dtype)
     saved.model = saved.model.to(parse_options<LearnOptions>({{"dtype", *arguments.dtype}}).scalar_type());

@@ -166,7 +166,7 @@ class Parser {
   }
 
   static CLI::App& on_cpu(CLI::App& app) {
-    app.add_option("--device", "Only cpu: the coders run there")->check(CLI::IsMember({"cpu"}));
+    app.add_option("--device", "Only cpu: the coders run there")->type_name("NAME")->check(CLI::IsMember({"cpu"}));
     return app;
   }
 

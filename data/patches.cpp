@@ -10,6 +10,8 @@
 
 namespace ds2p {
 
+bool is_grey(const at::Tensor& image) { return image.equal(image.slice(2, 0, 1).expand_as(image)); }
+
 at::Tensor cut_patches(const at::Tensor& image, int64_t size, const at::Tensor& corners) {
   const int64_t pixel = image.size(2) * image.element_size();
   const int64_t line = image.size(1) * pixel;

@@ -10,6 +10,9 @@
 
 namespace ds2p {
 
+/// Whether all the channels are the same.
+[[nodiscard]] bool is_grey(const at::Tensor& image);
+
 /// The patches of a contiguous image whose first pixels are `corners` [n] int64, each as row · width + column.
 [[nodiscard]] at::Tensor cut_patches(const at::Tensor& image, int64_t size, const at::Tensor& corners);
 

@@ -10,6 +10,7 @@
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/algorithms/dct.h>
 #include <ds2p/core/dictionaries.h>
+#include <ds2p/data/patches.h>
 #include <ds2p/data/working_type.h>
 #include <ds2p/imaging/noise_level.h>
 #include <ds2p/imaging/patch_dictionary.h>
@@ -177,7 +178,7 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
   if (image.is_floating_point()) check_finite(image.flatten(1), "the image");
   // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
   const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
-  if (!needs_colour && image.size(2) > 1 && image.equal(image.slice(2, 0, 1).expand_as(image))) {
+  if (!needs_colour && image.size(2) > 1 && is_grey(image)) {
     const Denoised grey = denoise(image.slice(2, 0, 1), options, on_progress);
     return {grey.image.expand_as(image), grey.sigma};
   }

@@ -26,7 +26,7 @@ constexpr int64_t kTrainingSteps = 8;
 // The least gains of an atom. Training ignores what is faint enough to be an error of the fill.
 constexpr double kCodingGain = 0.3;
 constexpr double kTrainingGain = 1.5;
-constexpr double kMostMissingToCode = 0.7;
+constexpr double kMostMissingToCode = 0.78;
 constexpr double kMostGrowth = 2;
 constexpr int64_t kSparseStep = 3;
 

@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/data/working_type.h>
 #include <ds2p/imaging/planes.h>
 
 namespace ds2p {
@@ -47,11 +48,7 @@ double noise_variance(const at::Tensor& patches) {
   }
 }
 
-}  // namespace
-
-double estimate_noise(const at::Tensor& image) {
-  check_image(image);
-  const SerialScope serial;
+double white_noise_level(const at::Tensor& image) {
   int64_t size = image.size(2) == 1 ? 7 : 4;
   const auto too_few = [&] {
     const int64_t places = std::max<int64_t>(image.size(0) - size + 1, 0) * (image.size(1) - size + 1);
@@ -63,6 +60,20 @@ double estimate_noise(const at::Tensor& image) {
   const auto roughness = [&](int64_t axis) { return patches.diff(1, axis).square_().mean({1, 2, 3}) / 4; };
   return std::sqrt(
       noise_variance(if_enough(patches, roughness(2) + roughness(3) < kMostRoughness * noise_variance(patches))));
+}
+
+}  // namespace
+
+double estimate_noise(const at::Tensor& image) {
+  check_image(image);
+  const SerialScope serial;
+  const double level = white_noise_level(image);
+  if (image.size(2) == 1) return level;
+  // JPEG smooths the hues, which hides the noise that is left in the brightness.
+  constexpr double kHidden = 3;
+  const double in_brightness =
+      white_noise_level(image.sum(2, /*keepdim=*/true, working_type(image.scalar_type()))) / std::sqrt(image.size(2));
+  return in_brightness > kHidden * level ? in_brightness : level;
 }
 
 }  // namespace ds2p

@@ -13,6 +13,7 @@
 
 #include <ds2p/core/error.h>
 #include <ds2p/core/files.h>
+#include <ds2p/data/patches.h>
 #include <ds2p/io/array_file.h>
 #include <ds2p/io/npy.h>
 
@@ -108,6 +109,11 @@ Image decode(const fs::path& path, std::optional<bool> colour) {
                                          VImage::option()->set("fail_on", VIPS_FAIL_ON_TRUNCATED));
   require(int64_t{image.width()} * image.height() <= kMaxPixels, "{} has more than {} pixels", path.string(),
           kMaxPixels);
+  const std::string_view loader = image.get_string(VIPS_META_LOADER);
+  // libjpeg paints missing blocks grey, with only a warning. Each block of 64 pixels takes at least a bit.
+  require(!loader.starts_with("jpeg") || int64_t{image.width()} * image.height() <= size_of_file(path) * 8 * 64,
+          "{} is cut short: it claims {} × {} pixels", path.string(), image.width(), image.height());
+  const bool bitmap = loader.starts_with("magick");
   // This decodes the file, so that one that is cut short fails before there is a tensor for it.
   std::ignore = image.getpoint(0, 0);
   const VipsInterpretation given = image.interpretation();
@@ -122,6 +128,8 @@ Image decode(const fs::path& path, std::optional<bool> colour) {
   const at::Tensor bands = at::empty({image.height(), image.width(), image.bands()}, depth->second);
   image.cast(depth->first).write(wrap(bands));
   Image result = split_alpha(bands);
+  // A grey BMP is stored as a palette of colours.
+  if (bitmap && !colour && is_grey(result.pixels)) result.pixels = result.pixels.slice(2, 0, 1);
   if (converted && white_of(depth->second) == 1)
     result.pixels = to_depth(result.shades().mean(2, true).expand({-1, -1, *colour ? 3 : 1}), depth->second);
   if (!foreign && !converted && image.get_typeof(VIPS_META_ICC_NAME) != 0) {

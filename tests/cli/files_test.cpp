@@ -125,6 +125,7 @@ TEST_F(UsersFiles, DenoiseKeepsSizeDepthAndAlphaWithAnyDictionary) {
   check({"--model", scratch / "run"});
   expect_refusal({"denoise", scratch / "noisy.png", "--out", scratch / "clean.jpg"}, "cannot hold the 16-bit");
   expect_refusal({"denoise", scratch / "noisy.png", "--out", scratch / "noisy.png"}, "also an input");
+  expect_refusal({"denoise", scratch / "noisy.png", "--out", scratch / "noisy.png/a/b.png"}, "cannot go into");
 }
 
 TEST_F(UsersFiles, AnArrayIsNeitherClippedNorRounded) {

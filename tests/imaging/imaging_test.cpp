@@ -85,6 +85,11 @@ TEST(NoiseLevel, IsFoundInGreyAndColourAndBesideBlankMargins) {
   }
 }
 
+TEST(NoiseLevel, IsFoundInTheBrightnessIfTheHuesHaveNone) {
+  const at::Tensor noisy = photograph("chelsea", 128) + 10 * gaussian({128, 135, 1}, 1, at::kFloat);
+  EXPECT_NEAR(estimate_noise(noisy), 10 * std::sqrt(3), 1.5);
+}
+
 TEST(Denoise, BeatsAnyBlurAndTheDefaultBeatsFast) {
   for (const char* name : {"camera", "chelsea"}) {
     const at::Tensor truth = photograph(name, 64);

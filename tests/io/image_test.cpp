@@ -24,6 +24,7 @@ TEST(Image, FilesOfOtherProgramsGiveTheirPixels) {
   const at::Tensor grey = at::arange(0, 240, 10).view({4, 6, 1});
   const at::Tensor colour = at::cat({grey, 255 - grey, grey / 2}, 2);
   EXPECT_THAT(open_image(sample("colour.bmp")).pixels, tensor_eq(colour));
+  EXPECT_THAT(open_image(sample("grey.bmp")).pixels, tensor_eq(grey));
   EXPECT_THAT(open_image(sample("palette.png")).pixels, tensor_eq(colour));
   EXPECT_THAT(open_image(sample("palette.png")).alpha, tensor_eq(grey));
   EXPECT_THAT(open_image(sample("grey16.png")).pixels, tensor_eq(grey * 257));
@@ -67,6 +68,9 @@ TEST(Image, FilesThatAreCutShortAreRefused) {
     const std::string whole = test::contents_of(scratch / name);
     EXPECT_THAT([&] { return open_image(scratch.put(name, whole.substr(0, whole.size() / 2))); }, refuses(name));
   }
+  std::string boastful = test::contents_of(sample("rotated.jpg"));
+  boastful.replace(boastful.find("\xFF\xC0") + 5, 4, "0000");
+  EXPECT_THAT([&] { return open_image(scratch.put("b.jpg", boastful)); }, refuses("claims 12336 × 12336 pixels"));
 }
 
 TEST(Patches, AreWindowsOfTheImageFromDifferentPlaces) {
