@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/outliers.h>
+#include <ds2p/core/state.h>
 
 namespace ds2p {
 namespace {
@@ -46,15 +47,26 @@ Step Alternation::step(const Source& batch) {
   if (!std::isfinite(atoms.sum().item<double>())) throw Divergence("the dictionary update gave NaN or an infinity");
   dictionary_ = project(atoms);
   last_codes_ = coding.codes;
-  return {{{"residual", coding.rms_residual()}, {"nonzeros", coding.codes.mean_nonzeros()}},
-          judge(coding),
-          progress(coding)};
+  return {coding.measures(), judge(coding), progress(coding)};
+}
+
+void Alternation::exchange(State& state) {
+  state("coding", *coding_);
+  state("update", *update_);
+  state("dictionary", dictionary_);
+  state("last_codes", last_codes_);
+  state("idle", idle_);
+  state("plateau", plateau_);
+  state("window_cost", window_cost_);
+  state("window_samples", window_samples_);
+  state("windows", windows_);
+  state("last_cost", last_cost_);
 }
 
 // Each idle atom becomes what the dictionary leaves of one of the worst-explained samples.
 void Alternation::reseed(const at::Tensor& atoms, const Source& batch, const Coding& coding) {
   const SparseCodes& codes = coding.codes;
-  const auto unexplained = (coding.residuals > kExplained * rounding_level(atoms.scalar_type())).sum().item<int64_t>();
+  const auto unexplained = (coding.residuals > IdleAtoms::kUnexplained).sum().item<int64_t>();
   const at::Tensor idle = idle_.observe(codes.indices.bincount({}, codes.atoms), codes.rows(), unexplained);
   if (idle.numel() == 0) return;
   const at::Tensor worst = std::get<1>(coding.residuals.topk(idle.numel()));

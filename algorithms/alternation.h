@@ -9,8 +9,8 @@
 
 #include <ds2p/algorithms/coding.h>
 #include <ds2p/algorithms/idle_atoms.h>
+#include <ds2p/algorithms/layer_learner.h>
 #include <ds2p/algorithms/updates.h>
-#include <ds2p/core/learner.h>
 #include <ds2p/core/plateau.h>
 
 namespace ds2p {
@@ -21,7 +21,7 @@ struct AlternationOptions {
   bool nonnegative_atoms = false;
 };
 
-class Alternation final : public Learner {
+class Alternation final : public LayerLearner {
  public:
   /// `start` is [atoms, features].
   Alternation(const at::Tensor& start, std::unique_ptr<CodingStep> coding, std::unique_ptr<UpdateStep> update,
@@ -30,13 +30,13 @@ class Alternation final : public Learner {
   Source begin_stage(const Source& data) override;
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return options_.batch_size; }
   Step step(const Source& batch) override;
-  [[nodiscard]] Model model() const override { return {{dictionary_}, encoder()}; }
+  [[nodiscard]] Model model() const override { return {update_->layers(dictionary_), encoder()}; }
+  void exchange(State& state) override;
 
-  [[nodiscard]] EncoderOptions encoder() const { return coding_->encoder(); }
-
-  [[nodiscard]] const at::Tensor& dictionary() const { return dictionary_; }
+  [[nodiscard]] EncoderOptions encoder() const override { return coding_->encoder(); }
+  [[nodiscard]] const at::Tensor& dictionary() const override { return dictionary_; }
   /// The last step's codes, from before its update, or none before the first.
-  [[nodiscard]] const std::optional<SparseCodes>& last_codes() const { return last_codes_; }
+  [[nodiscard]] std::optional<SparseCodes> last_codes() const override { return last_codes_; }
 
  private:
   [[nodiscard]] at::Tensor project(const at::Tensor& atoms) const;

@@ -6,6 +6,9 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/core/state.h>
+
 namespace ds2p {
 namespace {
 
@@ -17,7 +20,7 @@ class ScheduledCoding final : public CodingStep {
         lasso_{.tolerance = epsilons_.front(), .nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
-    lasso_.tolerance = epsilons_[std::min(calls_++, epsilons_.size() - 1)];
+    lasso_.tolerance = epsilons_[std::min(calls_++, std::ssize(epsilons_) - 1)];
     const double cutoff = threshold_ * lasso_.tolerance;
     const SparseCoder coder(dictionary, samples.size());
     Coding coding = code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& /*block*/) {
@@ -34,20 +37,27 @@ class ScheduledCoding final : public CodingStep {
     return {.coder = Coder::kLasso, .lasso = lasso_, .cutoff = threshold_ * lasso_.tolerance};
   }
 
-  [[nodiscard]] std::optional<bool> exhausted() const override { return calls_ >= epsilons_.size(); }
+  [[nodiscard]] std::optional<bool> exhausted() const override { return calls_ >= std::ssize(epsilons_); }
+
+  void exchange(State& state) override {
+    state("lasso", lasso_);
+    state("calls", calls_);
+  }
 
  private:
   std::vector<double> epsilons_;
   double threshold_;
   LassoOptions lasso_;
-  size_t calls_ = 0;
+  int64_t calls_ = 0;
 };
 
 class AdaptiveCoding final : public CodingStep {
  public:
-  explicit AdaptiveCoding(const CodeBudget& budget) : budget_(budget), lasso_{.nonnegative = budget.nonnegative} {}
+  AdaptiveCoding(const CodeBudget& budget, bool fitted)
+      : budget_(budget), fitted_(fitted), lasso_{.nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
+    if (fitted_ && !last_.residuals.defined()) last_ = fit_to_budget(dictionary, samples, budget_, kFittedBelow).coding;
     const bool first = !last_.residuals.defined();
     const SparseCodes supports =
         first ? SparseCodes::zeros(samples.size(), dictionary.size(0), dictionary.scalar_type()) : last_.codes;
@@ -82,11 +92,19 @@ class AdaptiveCoding final : public CodingStep {
     return options;
   }
 
+  void exchange(State& state) override {
+    state("lasso", lasso_);
+    state("cutoff", cutoff_);
+    state("codes", last_.codes);
+    state("residuals", last_.residuals);
+  }
+
  private:
   // ε, as a share of the median residual that the kept supports leave: at first that of no atoms at all.
   static constexpr double kFirstTolerance = 0.4;
   static constexpr double kTolerance = 0.8;
   static constexpr double kExactBelow = 0.1;
+  static constexpr double kFittedBelow = 1e-4;
   // A sample is coded afresh if its residual is above these multiples of its last one, or of the median.
   static constexpr double kStalled = 0.9;
   static constexpr double kStandsOut = 3;
@@ -107,6 +125,7 @@ class AdaptiveCoding final : public CodingStep {
   }
 
   CodeBudget budget_;
+  bool fitted_;
   LassoOptions lasso_;
   double cutoff_ = 0;
   Coding last_;
@@ -114,8 +133,8 @@ class AdaptiveCoding final : public CodingStep {
 
 }  // namespace
 
-std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options) {
-  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget);
+std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options, bool fitted) {
+  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget, fitted);
   return std::make_unique<ScheduledCoding>(budget, options);
 }
 

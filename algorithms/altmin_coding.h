@@ -27,6 +27,8 @@ struct AltMinOptions {
 
 /// With `options.epsilons`, the algorithm as written. Otherwise ε follows the residuals, the threshold follows the
 /// budget, the entries that are left are refitted, and a sample keeps its support while its residual is falling.
-[[nodiscard]] std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options);
+/// If the first dictionary is already `fitted` to the samples, the first supports are the best within the budget.
+[[nodiscard]] std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options,
+                                                        bool fitted = false);
 
 }  // namespace ds2p

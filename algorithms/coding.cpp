@@ -10,6 +10,10 @@ namespace ds2p {
 
 double Coding::rms_residual() const { return residuals.square().mean().sqrt().item<double>(); }
 
+std::map<std::string, double> Coding::measures() const {
+  return {{"residual", rms_residual()}, {"nonzeros", codes.mean_nonzeros()}};
+}
+
 Coding Coding::select(const at::Tensor& picked) const {
   return {codes.select(picked), residuals.index_select(0, picked)};
 }

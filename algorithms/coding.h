@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <string>
 
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/core/model.h>
@@ -11,11 +13,15 @@
 
 namespace ds2p {
 
+class State;
+
 struct Coding {
   SparseCodes codes;     ///< [n, atoms]
   at::Tensor residuals;  ///< [n] float64: the norm of what each code leaves of its signal.
 
   [[nodiscard]] double rms_residual() const;
+  /// What a learner's step reports of it.
+  [[nodiscard]] std::map<std::string, double> measures() const;
   [[nodiscard]] Coding select(const at::Tensor& picked) const;
   /// With the rows that `picked` [m] int64 names taken from `others`.
   [[nodiscard]] Coding replace(const at::Tensor& picked, const Coding& others) const;
@@ -54,6 +60,7 @@ class CodingStep {
   [[nodiscard]] virtual EncoderOptions encoder() const = 0;
   /// Whether a schedule of fixed length has run out, or none if the residual is to decide when to stop.
   [[nodiscard]] virtual std::optional<bool> exhausted() const { return std::nullopt; }
+  virtual void exchange(State& /*state*/) {}
 };
 
 }  // namespace ds2p

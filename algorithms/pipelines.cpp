@@ -6,7 +6,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/alternation.h>
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/factored_update.h>
 #include <ds2p/algorithms/starts.h>
 #include <ds2p/data/survey.h>
 
@@ -16,15 +17,14 @@ namespace {
 // What the two directions share: a single-layer learner at a time, with the samples that it learns from.
 class Pipeline : public Learner {
  public:
-  Pipeline(Shape shape, Dictionaries start, AltMinOptions options, int64_t seed)
-      : shape_(std::move(shape)), start_(std::move(start)), options_(std::move(options)), seed_(seed) {
+  Pipeline(Shape shape, Dictionaries start, PipelineOptions options)
+      : shape_(std::move(shape)), start_(std::move(start)), options_(std::move(options)) {
     for (size_t l = 0; l < start_.size(); ++l) start_[l] = shape_.project(start_[l], l);
   }
 
-  [[nodiscard]] int64_t stages() const final {
-    return std::min(options_.stages.value_or(shape_.depth()), shape_.depth());
-  }
+  [[nodiscard]] int64_t stages() const final { return options_.stages; }
   Step step(const Source& batch) final { return learner_->step(batch); }
+  void exchange(State& state) final { learner_->exchange(state); }
 
  protected:
   [[nodiscard]] const Shape& shape() const { return shape_; }
@@ -33,38 +33,44 @@ class Pipeline : public Learner {
   [[nodiscard]] const at::Tensor& dictionary() const { return learner_->dictionary(); }
   [[nodiscard]] EncoderOptions encoder() const { return learner_->encoder(); }
 
-  // `first` is the stage's start, or undefined.
-  Source begin(const Source& samples, int64_t layer, const at::Tensor& first, const CodeBudget& budget,
-               const AlternationOptions& atoms) {
+  [[nodiscard]] at::Tensor trusted_atoms() const { return learner_->trusted_atoms(); }
+
+  // The stage learns from `trusted`, and codes all of `samples`. `first` is its start, or undefined.
+  Source begin(const Source& samples, const Source& trusted, int64_t layer, const at::Tensor& first,
+               const CodeBudget& budget, const AlternationOptions& atoms) {
     samples_ = samples;
     budget_ = budget;
-    learner_ = std::make_unique<Alternation>(
-        first.defined() ? first : sample_atoms(samples, shape_.atoms[layer], Random(seed_, "start", layer)),
-        altmin_coding(budget, options_), options_.epsilons.empty() ? robust_update() : least_squares_update(), atoms);
+    learner_ = options_.make(
+        first.defined() ? first : sample_atoms(trusted, shape_.atoms[layer], Random(options_.seed, "start", layer)),
+        budget, atoms);
     ++stages_begun_;
-    return learner_->begin_stage(samples);
+    return learner_->begin_stage(trusted);
   }
 
   // The stage's samples, coded for the dictionary as it is now.
   [[nodiscard]] SparseCodes codes() const {
-    const std::optional<SparseCodes>& last = learner_->last_codes();
+    const std::optional<SparseCodes> last = learner_->last_codes();
     if (last && !budget_.per_code) return refit_all(dictionary(), samples_, *last, budget_.nonnegative).codes;
-    // These codes become atoms, so none may be too long or needlessly empty.
-    const Coding greedy = code_all(dictionary(), samples_, greedy_options(dictionary(), budget_));
-    if (!last) return greedy.codes;
-    const Coding kept = refit_all(dictionary(), samples_, last->keep_largest(budget_.sparsity), budget_.nonnegative);
-    return kept.improve(at::arange(samples_.size()), greedy, rounding_level(dictionary().scalar_type())).codes;
+    // These codes may become atoms, so none may be too long or needlessly empty.
+    CodeBudget budget = budget_;
+    if (budget.sparsity == 0) budget.sparsity = encoder().omp.sparsity;
+    const double rounding = rounding_level(dictionary().scalar_type());
+    const Coding fresh = fit_to_budget(dictionary(), samples_, budget, kRoundings * rounding).coding;
+    if (!last) return fresh.codes;
+    const Coding kept = refit_all(dictionary(), samples_, last->keep_largest(budget.sparsity), budget.nonnegative);
+    return kept.improve(at::arange(samples_.size()), fresh, rounding).codes;
   }
 
  private:
+  static constexpr double kRoundings = 50;
+
   Shape shape_;
   Dictionaries start_;
-  AltMinOptions options_;
-  int64_t seed_;
+  PipelineOptions options_;
   int64_t stages_begun_ = 0;
   Source samples_ = at::empty({0, 0});
   CodeBudget budget_;
-  std::unique_ptr<Alternation> learner_;
+  std::unique_ptr<LayerLearner> learner_;
 };
 
 class ForwardPipeline final : public Pipeline {
@@ -74,15 +80,15 @@ class ForwardPipeline final : public Pipeline {
   Source begin_stage(const Source& previous) override {
     const int64_t layer = stages_begun();
     if (layer == 1) product_encoder_ = encoder();
-    if (layer > 1) inner_.push_back(inner_layer());
+    if (layer > 1) inner_.push_back(atoms_from_codes(codes()));
     const at::Tensor first = start().empty() ? at::Tensor() : product(at::TensorList(start()).slice(layer));
-    return begin(layer == 0 ? previous : dictionary(), layer, first,
+    return begin(layer == 0 ? previous : dictionary(), layer == 0 ? previous : trusted_atoms(), layer, first,
                  {shape().sparsity[layer], layer > 0, shape().has_nonnegative_codes(layer)}, {});
   }
 
   [[nodiscard]] Model model() const override {
     Model model{inner_, product_encoder_.value_or(encoder())};
-    if (stages_begun() > 1) model.dictionaries.push_back(inner_layer());
+    if (stages_begun() > 1) model.dictionaries.push_back(atoms_from_codes(codes()));
     model.dictionaries.push_back(dictionary());
     model.dictionaries = normalised(model.dictionaries);
     for (int64_t l = 1; l <= model.depth(); ++l) model.spans.push_back({l, l < model.depth() ? l : shape().depth()});
@@ -90,13 +96,6 @@ class ForwardPipeline final : public Pipeline {
   }
 
  private:
-  [[nodiscard]] at::Tensor inner_layer() const {
-    const at::Tensor atoms = codes().to_dense();
-    // A sample that no atom can code still needs a direction.
-    atoms.select(1, 0).masked_fill_(atoms.ne(0).sum(1) == 0, 1);
-    return atoms;
-  }
-
   Dictionaries inner_;
   std::optional<EncoderOptions> product_encoder_;
 };
@@ -109,7 +108,7 @@ class BackwardPipeline final : public Pipeline {
     const int64_t layer = shape().depth() - 1 - stages_begun();
     const Source samples = stages_begun() == 0 ? previous : finish_stage();
     return begin(
-        samples, layer, start().empty() ? at::Tensor() : start()[layer],
+        samples, samples, layer, start().empty() ? at::Tensor() : start()[layer],
         {std::min(shape().hidden_sparsity(layer), samples.features()), false, shape().has_nonnegative_codes(layer)},
         {.atom_sparsity = shape().atom_sparsity(layer), .nonnegative_atoms = shape().has_nonnegative_codes(layer + 1)});
   }
@@ -147,14 +146,12 @@ class BackwardPipeline final : public Pipeline {
 
 }  // namespace
 
-std::unique_ptr<Learner> forward_pipeline(const Shape& shape, Dictionaries start, const AltMinOptions& options,
-                                          int64_t seed) {
-  return std::make_unique<ForwardPipeline>(shape, std::move(start), options, seed);
+std::unique_ptr<Learner> forward_pipeline(const Shape& shape, Dictionaries start, PipelineOptions options) {
+  return std::make_unique<ForwardPipeline>(shape, std::move(start), std::move(options));
 }
 
-std::unique_ptr<Learner> backward_pipeline(const Shape& shape, Dictionaries start, const AltMinOptions& options,
-                                           int64_t seed) {
-  return std::make_unique<BackwardPipeline>(shape, std::move(start), options, seed);
+std::unique_ptr<Learner> backward_pipeline(const Shape& shape, Dictionaries start, PipelineOptions options) {
+  return std::make_unique<BackwardPipeline>(shape, std::move(start), std::move(options));
 }
 
 }  // namespace ds2p

@@ -13,30 +13,27 @@ namespace {
 
 constexpr int64_t kLeastUsers = 6;
 constexpr int64_t kMostUsers = 64;  // Enough to tell.
-constexpr double kAgreeingShare = 0.6;
 constexpr double kSpread = 0.3;
-// A larger ratio is more likely to be structure: two atoms that a deeper atom mixes.
-constexpr double kLargestRatio = 0.3;
 // Below this, half as many users are evidence enough.
 constexpr double kNeverStructure = 1e-5;
 
 // The small ratio that most users agree on, or 0. Users who need the partner anyway have no say.
-double steady_ratio(std::vector<double>& ratios, int64_t users) {
+double steady_ratio(std::vector<double>& ratios, int64_t users, const ShearTest& test) {
   const auto silent =
-      static_cast<int64_t>(std::erase_if(ratios, [](double ratio) { return std::abs(ratio) > kLargestRatio; }));
+      static_cast<int64_t>(std::erase_if(ratios, [&](double ratio) { return std::abs(ratio) > test.largest_ratio; }));
   if (std::ssize(ratios) < kLeastUsers) return 0;
   const auto middle = ratios.begin() + std::ssize(ratios) / 2;
   std::ranges::nth_element(ratios, middle);
   const double median = *middle;
   const auto near = std::ranges::count_if(
       ratios, [&](double ratio) { return std::abs(ratio - median) <= kSpread * std::abs(median); });
-  const double share = std::abs(median) < kNeverStructure ? kAgreeingShare / 2 : kAgreeingShare;
+  const double share = std::abs(median) < kNeverStructure ? test.agreeing_share / 2 : test.agreeing_share;
   return near >= kLeastUsers && static_cast<double>(near) >= share * static_cast<double>(users - silent) ? median : 0;
 }
 
 }  // namespace
 
-at::Tensor unshear(const at::Tensor& atoms, const SparseCodes& codes) {
+at::Tensor unshear(const at::Tensor& atoms, const SparseCodes& codes, const ShearTest& test) {
   const SparseCodes wide{codes.offsets, codes.indices, codes.values.to(at::kDouble), codes.atoms};
   const SparseCodes transposed = wide.transposed();
   const auto rows = sparse_view<double>(wide);
@@ -56,7 +53,7 @@ at::Tensor unshear(const at::Tensor& atoms, const SparseCodes& codes) {
       }
     }
     for (const int32_t partner : partners) {
-      const double ratio = steady_ratio(ratios[partner], count);
+      const double ratio = partner == atom ? 0 : steady_ratio(ratios[partner], count, test);
       if (ratio != 0) mended[atom].add_(atoms[partner], ratio);
       ratios[partner].clear();
     }

@@ -4,9 +4,41 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/coding.h>
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/dct.h>
+#include <ds2p/algorithms/spectral_start.h>
 
 namespace ds2p {
+namespace {
+
+// The right singular vectors that the samples have any energy along, the strongest first.
+at::Tensor singular_vectors(const Source& data, int64_t count, int64_t seed) {
+  const at::Tensor rows = bounded_sample(data, data.features(), 1, seed).all().to(at::kDouble);
+  const auto [left, values, right] = at::linalg_svd(rows, /*full_matrices=*/false);
+  return right.index({values > 1e-6 * values[0]}).slice(0, 0, count);
+}
+
+at::Tensor outer_atoms(Start kind, const Shape& shape, const Source& data, int64_t seed,
+                       const std::vector<int64_t>& grid) {
+  const int64_t count = shape.atoms.back();
+  const int64_t sparsity = std::max<int64_t>(shape.hidden_sparsity(shape.depth() - 1), 2);
+  switch (kind) {
+    case Start::kRandom:
+      return normal_rows(at::arange(count), data.features(), seed, "random start");
+    case Start::kDct:
+      return overcomplete_dct(count, grid.empty() ? std::vector{data.features()} : grid);
+    case Start::kSvd:
+      return singular_vectors(data, count, seed);
+    case Start::kSpectral:
+      return spectral_atoms(data, count, sparsity, Eigensolver::kPower, seed);
+    case Start::kSpectralOja:
+      return spectral_atoms(data, count, sparsity, Eigensolver::kOja, seed);
+    default:
+      return at::empty({0, data.features()});
+  }
+}
+
+}  // namespace
 
 at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
   const at::Tensor chosen = samples.rows(at::tensor(random.choose(std::min(count, samples.size()), samples.size())));
@@ -15,15 +47,20 @@ at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
   return unit_rows(at::cat({chosen, weights.to(chosen.dtype()).mm(chosen)}));
 }
 
-Dictionaries start_from_samples(const Shape& shape, const Source& data, int64_t seed) {
+Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
+                        const std::vector<int64_t>& grid) {
   Dictionaries start(shape.depth());
   for (int64_t l = shape.depth() - 1; l >= 0; --l) {
     at::Tensor atoms = sample_atoms(data, shape.atoms[l], Random(seed, "start", l));
-    if (l + 1 < shape.depth()) {
+    if (l + 1 == shape.depth()) {
+      const at::Tensor chosen = unit_rows(outer_atoms(kind, shape, data, seed, grid));
+      atoms.slice(0, 0, chosen.size(0)).copy_(chosen);
+    } else {
       const at::Tensor above = product(at::TensorList(start).slice(l + 1));
       const bool nonnegative = shape.has_nonnegative_codes(l + 1);
-      const at::Tensor codes =
-          omp(above, atoms, greedy_options(above, {shape.atom_sparsity(l), true, nonnegative})).to_dense();
+      const CodeBudget budget{std::max<int64_t>(shape.atom_sparsity(l), 1), true, nonnegative};
+      const at::Tensor codes = omp(above, atoms, greedy_options(above, budget)).to_dense();
+      if (kind == Start::kRandom) codes.zero_();
       // A sample that is itself an atom above, or that none can code, would leave entries with nothing to grow from.
       const at::Tensor jitter = normal_rows(at::arange(codes.size(0)), codes.size(1), seed, "jitter");
       atoms = project_atoms(codes.add(jitter.to(codes.dtype()), 0.01), shape.atom_sparsity(l), nonnegative);

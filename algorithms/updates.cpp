@@ -11,6 +11,7 @@
 #include <ds2p/algorithms/shear.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/parallel.h>
+#include <ds2p/core/state.h>
 #include <ds2p/kernels/cpu/atom_updates.h>
 #include <ds2p/kernels/tensor_views.h>
 
@@ -75,13 +76,8 @@ class LeastSquaresUpdate final : public UpdateStep {
 class RobustUpdate final : public UpdateStep {
  public:
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
-    const at::Tensor factors = (clipped_residuals(coding) / coding.residuals).nan_to_num(1).to(dictionary.dtype());
-    const Source weighted(samples.size(), samples.features(), [&](const at::Tensor& rows) {
-      return samples.rows(rows) * factors.index_select(0, rows).unsqueeze(1);
-    });
-    Coding scaled = coding;
-    scaled.codes.values = coding.codes.values * factors.index_select(0, coding.codes.entry_rows());
-    return unshear(LeastSquaresUpdate().update(dictionary, weighted, scaled), coding.codes);
+    const at::Tensor factors = (clipped_residuals(coding) / coding.residuals).nan_to_num(1);
+    return unshear(weighted_least_squares(dictionary, samples, coding, factors), coding.codes);
   }
 };
 
@@ -118,11 +114,18 @@ class OnlineUpdate final : public UpdateStep {
     const double before = std::exchange(seen_, seen_ + static_cast<double>(samples.size()));
     const double kept = std::pow(before / seen_, kForgetting);
     add_sums(codes, samples.all(), gram_.mul_(kept), targets_.mul_(kept));
+    // Each atom is held back by one typical use of itself. Otherwise a rare atom, whose sums have been forgotten, would
+    // jump to fit the first tiny entry that noise gives it.
+    const double inertia = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
+    const at::Tensor usage = gram_.diagonal().clone();
+    gram_.diagonal().add_(inertia);
+    const at::Tensor targets = targets_.add(dictionary, inertia);
     const at::Tensor atoms = dictionary.clone();
     AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "descend_coordinates", [&] {
       cpu::AtomUpdates<scalar_t>::descend_coordinates(
-          matrix_view<const scalar_t>(gram_), matrix_view<const scalar_t>(targets_), matrix_view<scalar_t>(atoms));
+          matrix_view<const scalar_t>(gram_), matrix_view<const scalar_t>(targets), matrix_view<scalar_t>(atoms));
     });
+    gram_.diagonal().copy_(usage);
     return atoms;
   }
 
@@ -131,17 +134,59 @@ class OnlineUpdate final : public UpdateStep {
     targets_.index_fill_(0, atoms, 0);
   }
 
+  void exchange(State& state) override {
+    state("gram", gram_);
+    state("targets", targets_);
+    state("seen", seen_);
+  }
+
  private:
   at::Tensor gram_;
   at::Tensor targets_;
   double seen_ = 0;
 };
 
+class GradientUpdate final : public UpdateStep {
+ public:
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+    const SparseCodes& codes = coding.codes;
+    const at::Tensor descent =
+        reconstruct(codes.transposed(), residuals_of(dictionary, samples, codes, 0, samples.size()));
+    const auto curvature = reconstruct(codes, descent).square().sum().item<double>();
+    if (!(curvature > 0)) return dictionary.clone();
+    // The full step fits one batch, so a batch with few uses of each atom gets a part of it.
+    const double uses = static_cast<double>(codes.entries()) / static_cast<double>(codes.atoms);
+    uses_ += uses;
+    const double share = uses / (uses + kNoisyUses * std::sqrt(1 + uses_ / kSteadyUses));
+    return dictionary.add(descent, share * descent.square().sum().item<double>() / curvature);
+  }
+
+  void exchange(State& state) override { state("uses", uses_); }
+
+ private:
+  static constexpr double kNoisyUses = 5;
+  static constexpr double kSteadyUses = 100;
+
+  double uses_ = 0;  // Of the average atom.
+};
+
 }  // namespace
+
+at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& samples, const Coding& coding,
+                                  const at::Tensor& factors) {
+  const at::Tensor scales = factors.to(dictionary.dtype());
+  const Source weighted(samples.size(), samples.features(), [&](const at::Tensor& rows) {
+    return samples.rows(rows) * scales.index_select(0, rows).unsqueeze(1);
+  });
+  Coding scaled = coding;
+  scaled.codes.values = coding.codes.values * scales.index_select(0, coding.codes.entry_rows());
+  return LeastSquaresUpdate().update(dictionary, weighted, scaled);
+}
 
 std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }
 std::unique_ptr<UpdateStep> robust_update() { return std::make_unique<RobustUpdate>(); }
 std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative) { return std::make_unique<KsvdUpdate>(nonnegative); }
 std::unique_ptr<UpdateStep> online_update() { return std::make_unique<OnlineUpdate>(); }
+std::unique_ptr<UpdateStep> gradient_update() { return std::make_unique<GradientUpdate>(); }
 
 }  // namespace ds2p

@@ -17,7 +17,14 @@ class UpdateStep {
                                           const Coding& coding) = 0;
   /// Called when the `atoms` [m] int64 have been replaced by new ones.
   virtual void forget(const at::Tensor& /*atoms*/) {}
+  /// The layers that the updated `dictionary` is the product of.
+  [[nodiscard]] virtual Dictionaries layers(const at::Tensor& dictionary) const { return {dictionary}; }
+  virtual void exchange(State& /*state*/) {}
 };
+
+/// The least-squares update after each sample and its code are multiplied by their entry of `factors` [n].
+[[nodiscard]] at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& samples,
+                                                const Coding& coding, const at::Tensor& factors);
 
 /// D = X⁺Y, the update of AltMinDict and of MOD (Engan, Aase and Husøy).
 [[nodiscard]] std::unique_ptr<UpdateStep> least_squares_update();
@@ -31,5 +38,8 @@ class UpdateStep {
 
 /// Block coordinate descent on running sums of XᵀX and XᵀY (Mairal, Bach, Ponce and Sapiro).
 [[nodiscard]] std::unique_ptr<UpdateStep> online_update();
+
+/// D += η·Xᵀ(Y − XD), the rule of Olshausen and Field. η is the best for the batch, times a factor that decays.
+[[nodiscard]] std::unique_ptr<UpdateStep> gradient_update();
 
 }  // namespace ds2p

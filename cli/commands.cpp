@@ -9,6 +9,7 @@
 
 #include <ds2p/cli/progress.h>
 #include <ds2p/core/files.h>
+#include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/codec.h>
 #include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
@@ -82,17 +83,23 @@ SavedModel model_of(const Arguments& arguments) {
 }  // namespace
 
 int train_command(const Arguments& arguments, Streams streams) {
-  const Request request(arguments.config, arguments.patches);
-  return conclude({train(request, {arguments.out, arguments.overwrite}, progress_on(streams.messages))}, arguments.out,
-                  streams);
+  std::vector<Json> patches = arguments.patches;
+  // With no config, a resumed run takes its own.
+  if (const auto own = arguments.resume && !arguments.config ? checkpointed_config(arguments.out) : std::nullopt)
+    patches.insert(patches.begin(), *own);
+  const Request request(arguments.config, patches);
+  return conclude(
+      {train(request, {arguments.out, arguments.overwrite, arguments.resume}, progress_on(streams.messages))},
+      arguments.out, streams);
 }
 
 int compare_command(const Arguments& arguments, Streams streams) {
   const Request request(arguments.config, arguments.patches);
   std::vector<Method> methods;
   read_json(Json(arguments.methods), methods, "--method");
-  return conclude(compare(request, methods, {arguments.out, arguments.overwrite}, progress_on(streams.messages)),
-                  arguments.out, streams);
+  return conclude(
+      compare(request, methods, {arguments.out, arguments.overwrite, arguments.resume}, progress_on(streams.messages)),
+      arguments.out, streams);
 }
 
 int report_command(const Arguments& arguments, Streams streams) {

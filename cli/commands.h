@@ -32,6 +32,7 @@ struct Arguments {
   std::optional<std::string> dtype;
   std::filesystem::path out;
   bool overwrite = false;
+  bool resume = false;
 };
 
 struct Streams {

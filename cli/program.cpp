@@ -117,6 +117,8 @@ class Parser {
   void add_config(CLI::App& app, size_t flags) {
     app.add_option("CONFIG", arguments_.config, "A JSON config, which flags override");
     app.add_flag("--overwrite", arguments_.overwrite, "Replace what an earlier run left in the folder");
+    if (flags > kGenerateFlags)
+      app.add_flag("--resume", arguments_.resume, "Go on from the last checkpoint in the folder");
     for (const RunFlag& flag : std::span(kRunFlags).first(flags)) add_flag(app, flag);
     const auto set = [this](const std::vector<std::string>& settings) {
       for (const std::string& setting : settings) {

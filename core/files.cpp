@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cerrno>
 #include <fstream>
+#include <string>
 #include <system_error>
 
 #include <c10/util/ScopeExit.h>
@@ -56,6 +57,16 @@ void replace_file(const fs::path& path, const std::function<void(const fs::path&
   if (descriptor < 0) fail_to_write(path);
   const auto close = c10::make_scope_exit([&] { ::close(descriptor); });
   if (::fsync(descriptor) != 0 || ::rename(temporary.c_str(), path.c_str()) != 0) fail_to_write(path);
+}
+
+void remove_leftovers(const fs::path& path) {
+  for (const fs::path& file : fs::directory_iterator(fs::absolute(path).parent_path())) {
+    const std::string name = file.filename().string();
+    const size_t after_id = name.find_first_not_of("0123456789", 1);
+    if (name.starts_with('.') && after_id > 1 && after_id != std::string::npos &&
+        name.substr(after_id) == "." + path.filename().string())
+      fs::remove(file);
+  }
 }
 
 void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {

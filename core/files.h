@@ -22,6 +22,9 @@ int64_t size_of_file(const std::filesystem::path& path);
 /// file or the whole new one. Makes missing folders.
 void replace_file(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write);
 
+/// Removes what `replace_file` left behind in processes that were killed. No other may be writing to `path`.
+void remove_leftovers(const std::filesystem::path& path);
+
 /// `replace_file` through a stream.
 void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 void write_file(const std::filesystem::path& path, std::string_view contents);

@@ -8,11 +8,13 @@
 
 namespace ds2p {
 
-/// Refuses a file whose format version, as `found` there, is not the one that this ds2p reads. Call it before reading
-/// anything else, which a newer format may lay out differently.
-inline void check_format_version(std::string_view found, int64_t known) {
-  require(found == std::to_string(known), "it has format version {}, and this ds2p reads version {}: upgrade ds2p",
-          found, known);
+/// Refuses a file whose format version, as `found` there, is not from 1 to `newest`. Call it before reading anything
+/// else, which a newer format may lay out differently.
+inline void check_format_version(std::string_view found, int64_t newest) {
+  for (int64_t version = 1; version <= newest; ++version) {
+    if (found == std::to_string(version)) return;
+  }
+  refuse("it has format version {}, and this ds2p reads up to version {}: upgrade ds2p", found, newest);
 }
 
 }  // namespace ds2p

@@ -11,6 +11,8 @@
 
 namespace ds2p {
 
+class State;
+
 /// What one update saw. Signals reach a learner divided by their rms norm, so every measure is relative to that.
 struct Step {
   /// "residual" (the rms norm of what the codes leave) and "nonzeros" (their mean count), and any others.
@@ -42,6 +44,10 @@ class Learner {
 
   /// A snapshot that later steps leave alone.
   [[nodiscard]] virtual Model model() const = 0;
+
+  /// Saves or restores all that steps have changed since the stage began. A run is resumed by beginning each stage
+  /// again and restoring its last state, so `begin_stage` may depend on nothing else.
+  virtual void exchange(State& state) = 0;
 };
 
 }  // namespace ds2p

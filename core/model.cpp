@@ -25,6 +25,13 @@ std::string Span::label() const {
   return first == last ? fmt::format("layer {}", first) : fmt::format("layers {}-{}", first, last);
 }
 
+std::vector<int64_t> Model::sparsity() const {
+  if (!encoder) return {};
+  std::vector<int64_t> counts{encoder->omp.sparsity};
+  for (int64_t l = 0; l + 1 < depth(); ++l) counts.push_back(dictionaries[l].ne(0).sum(1).max().item<int64_t>());
+  return counts;
+}
+
 Model Model::to(at::ScalarType dtype) const {
   Model converted = *this;
   for (at::Tensor& dictionary : converted.dictionaries) dictionary = dictionary.to(dtype);

@@ -66,6 +66,8 @@ struct Model {
   [[nodiscard]] int64_t features() const { return dictionaries.back().size(1); }
   /// The span of the dictionary at `index`, counted from 0.
   [[nodiscard]] Span span(int64_t index) const { return spans.empty() ? Span{index + 1, index + 1} : spans.at(index); }
+  /// The budget that it was trained to, then the lengths of its inner atoms. Empty for bare dictionaries.
+  [[nodiscard]] std::vector<int64_t> sparsity() const;
   [[nodiscard]] Model to(at::ScalarType dtype) const;
 };
 

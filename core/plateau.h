@@ -22,6 +22,11 @@ class Plateau {
     return waited_ >= patience_;
   }
 
+  void exchange(auto& state) {
+    state("best", best_);
+    state("waited", waited_);
+  }
+
  private:
   double gain_;
   int64_t patience_;

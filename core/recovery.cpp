@@ -96,6 +96,16 @@ Recovery score_recovery(const Model& learnt, const Dictionaries& truth) {
   return recovery;
 }
 
+double step_correlation(const at::Tensor& before, const at::Tensor& after, const at::Tensor& truth) {
+  const Match match = match_atoms(truth.to(at::kDouble), before.to(at::kDouble), {});
+  const at::Tensor matched = match.order >= 0;
+  const at::Tensor partners = match.order.index({matched});
+  const at::Tensor from = before.to(at::kDouble).index({partners});
+  const at::Tensor way = (unit_rows(truth.to(at::kDouble)) * match.signs.unsqueeze(1)).index({matched}) - from;
+  const at::Tensor step = after.to(at::kDouble).index({partners}) - from;
+  return ((way * step).sum() / (way.norm() * step.norm())).nan_to_num(0).item<double>();
+}
+
 double support_error(const at::Tensor& codes, const at::Tensor& true_codes, const Recovery& recovery) {
   const at::Tensor learnt = significant_signs(codes.to(at::kDouble));
   const at::Tensor truth = significant_signs(true_codes.to(at::kDouble));

@@ -35,6 +35,10 @@ struct Recovery {
 /// A model with one dictionary and no spans is compared with the truth's whole product.
 [[nodiscard]] Recovery score_recovery(const Model& learnt, const Dictionaries& truth);
 
+/// The cosine between a step, from the unit atoms `before` to those `after`, and the way from `before` to their matches
+/// in `truth`: 1 if it heads straight there. All are [atoms, features].
+[[nodiscard]] double step_correlation(const at::Tensor& before, const at::Tensor& after, const at::Tensor& truth);
+
 /// Missed plus spurious entries of `codes` [n, learnt atoms], as a share of those of `true_codes` [n, true atoms].
 /// A wrong sign is both. Entries below a hundredth of their row's largest are ignored.
 [[nodiscard]] double support_error(const at::Tensor& codes, const at::Tensor& true_codes, const Recovery& recovery);

@@ -72,11 +72,21 @@ SparseCodes SparseCodes::filter(const at::Tensor& keep) const {
   return {offsets_of(keep).index_select(0, offsets), indices.masked_select(keep), values.masked_select(keep), atoms};
 }
 
-at::Tensor SparseCodes::ranks() const {
-  const at::Tensor by_size = values.abs().argsort(/*stable=*/true, 0, /*descending=*/true);
-  const at::Tensor rows_of = entry_rows();
-  const at::Tensor ranked = by_size.index_select(0, rows_of.index_select(0, by_size).argsort(/*stable=*/true));
-  return at::empty_like(ranked).index_put_({ranked}, at::arange(entries()) - offsets.index_select(0, rows_of));
+SparseCodes SparseCodes::keep_largest(int64_t count) const {
+  const at::Tensor magnitudes = values.abs().to(at::kDouble);
+  const at::Tensor keep = at::ones({entries()}, at::kBool);
+  const auto* bounds = offsets.const_data_ptr<int64_t>();
+  const auto* sizes = magnitudes.const_data_ptr<double>();
+  auto* kept = keep.data_ptr<bool>();
+  std::vector<std::pair<double, int64_t>> ranked;
+  for (int64_t row = 0, end = rows(); row < end; ++row) {
+    if (bounds[row + 1] - bounds[row] <= count) continue;
+    ranked.clear();
+    for (int64_t entry = bounds[row]; entry < bounds[row + 1]; ++entry) ranked.emplace_back(-sizes[entry], entry);
+    std::ranges::nth_element(ranked, ranked.begin() + count);
+    for (const auto& [size, entry] : std::span(ranked).subspan(count)) kept[entry] = false;
+  }
+  return filter(keep);
 }
 
 double SparseCodes::cutoff_for(double mean) const {

@@ -35,10 +35,8 @@ struct SparseCodes {
   [[nodiscard]] SparseCodes select(const at::Tensor& picked) const;
   /// Only the entries where `keep` [entries] bool is set.
   [[nodiscard]] SparseCodes filter(const at::Tensor& keep) const;
-  /// Each entry's place in its row by magnitude, from 0 for the largest: [entries] int64.
-  [[nodiscard]] at::Tensor ranks() const;
   /// Only the `count` largest magnitudes of each row.
-  [[nodiscard]] SparseCodes keep_largest(int64_t count) const { return filter(ranks().lt(count)); }
+  [[nodiscard]] SparseCodes keep_largest(int64_t count) const;
   /// The magnitude above which the rows hold at most `mean` entries on average.
   [[nodiscard]] double cutoff_for(double mean) const;
   /// With the rows that `picked` [m] int64 names taken from `others` [m, atoms].

@@ -18,15 +18,6 @@ constexpr int64_t kDefaultPatch = 8;
 constexpr int64_t kGeneratedHeldOut = 1000;
 constexpr int64_t kMostRealHeldOut = 2000;
 
-// The budget that a model was trained to, and the lengths of its inner atoms.
-std::vector<int64_t> sparsity_of(const Model& model) {
-  if (!model.encoder) return {};
-  std::vector<int64_t> sparsity{model.encoder->omp.sparsity};
-  for (int64_t l = 0; l + 1 < model.depth(); ++l)
-    sparsity.push_back(model.dictionaries[l].ne(0).sum(1).max().item<int64_t>());
-  return sparsity;
-}
-
 std::string describe_data(const DataOptions& data, const Problem& problem, const std::vector<std::string>& notes) {
   const PreprocessingOptions& steps = problem.preprocessing.options;
   std::vector<std::string> parts;
@@ -111,7 +102,10 @@ RunConfig Inputs::resolve(RunConfig run) const {
   }
   if (const auto& generator = config_.data.generator; generator && run.sparsity.empty())
     run.sparsity = generator->sparsity;
-  if (init_ && run.sparsity.empty()) run.sparsity = sparsity_of(init_->model);
+  if (init_ && run.sparsity.empty()) run.sparsity = init_->model.sparsity();
+  if (const PreprocessingOptions& steps = run.data.preprocessing;
+      run.start == Start::kDct && run.grid.empty() && steps.patch)
+    run.grid = {*steps.patch, *steps.patch, steps.channels()};
   static_cast<LearnOptions&>(run) = ds2p::resolve(run, data_.features(), start);
   require(truth_.empty() || run.atoms.size() == 1 || run.atoms.size() == truth_.size(),
           "atoms has {} layers, and the truth has {}: give as many, or one for their product", run.atoms.size(),

@@ -1,8 +1,11 @@
 #include <ds2p/experiments/runs.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
+#include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/scorer.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/npy.h>
@@ -16,39 +19,83 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxNameBytes = 100;
 
-Run execute(const RunConfig& config, const Problem& problem, const fs::path& folder, const WatchMaker& make_watch) {
-  const std::string name = config.name.value_or("");
-  const Watch outer = make_watch(name);
-  Scorer scorer(problem, config);
-  const auto observe = [&](const Progress& progress) {
-    scorer.observe(progress);
-    if (outer.observe) outer.observe(progress);
-  };
-  const Learnt learnt = learn(problem.training, config, problem.start, {observe, outer.interrupt});
+std::string describe_start(const LearnOptions& options) {
+  constexpr std::array kWords{"data samples",
+                              "random atoms",
+                              "the overcomplete DCT",
+                              "the data's singular vectors",
+                              "the pairwise spectral method",
+                              "the pairwise spectral method, by Oja's rule"};
+  const char* start = kWords.at(static_cast<size_t>(options.start.value_or(Start::kSamples)));
+  return fmt::format("{}{}", options.search.value_or(false) ? "a search from " : "", start);
+}
 
+Existing policy_of(const Destination& out) {
+  require(!out.overwrite || !out.resume, "--overwrite and --resume are both given: keep one");
+  if (out.resume) return Existing::kResume;
+  return out.overwrite ? Existing::kOverwrite : Existing::kRefuse;
+}
+
+// A run that has its folder, and has yet to begin.
+struct Job {
+  Job(RunConfig resolved, fs::path where, const Destination& out)
+      : config(std::move(resolved)),
+        folder(std::move(where)),
+        claim(claim_run_folder(folder, policy_of(out))),
+        checkpoints(folder, config, out.resume) {}
+
+  RunConfig config;
+  fs::path folder;
+  FolderClaim claim;
+  RunCheckpoints checkpoints;
+};
+
+Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& scorer, const Watch& outer) {
+  const Watch watch{.observe =
+                        [&](const Progress& progress) {
+                          scorer.observe(progress);
+                          if (outer.observe) outer.observe(progress);
+                        },
+                    .interrupt = outer.interrupt,
+                    .save = [&](const Checkpoint& stages) { job.checkpoints.save(stages, scorer.trace()); },
+                    .resume = job.checkpoints.stages()};
+  const bool first = !fs::exists(job.folder / kCheckpointFile);
+  try {
+    return learn(problem.training, job.config, problem.start, watch);
+  } catch (const InputError&) {
+    // Other options cannot resume it, and it would stand in their way.
+    if (first) fs::remove(job.folder / kCheckpointFile);
+    throw;
+  }
+}
+
+Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch) {
+  const RunConfig& config = job.config;
+  const std::string name = config.name.value_or("");
+  Scorer scorer(problem, config, job.checkpoints.trace());
+  const Learnt learnt = learn_with_checkpoints(job, problem, scorer, make_watch(name));
   Run run{.summary = {.name = name,
                       .method = config.method,
                       .data = problem.data_description,
-                      .start = problem.start_description,
+                      .start = config.start ? describe_start(config) : problem.start_description,
                       .start_from_truth = config.init_snr || (config.init && config.init == config.truth),
                       .training = learnt.summary},
           .trace = scorer.trace(),
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
-  // Saved first, so that nothing that goes wrong in scoring can cost the model.
-  save_model(folder / kModelFile, run.saved);
-  scorer.score(learnt.model, run.summary);
-  write_run(folder, run);
-  write_report(folder / kReportFile, {run});
+  write_run(job.folder, run, [&](Run& scored) { scorer.score(learnt.model, scored.summary); });
+  write_report(job.folder / kReportFile, {run});
   return run;
 }
 
-Problem prepare(const Inputs& inputs, const std::vector<RunConfig>& configs) {
+Problem prepare(const Inputs& inputs, std::vector<Job>& jobs) {
   int64_t widest = 0;
-  for (const RunConfig& config : configs) widest = std::max(widest, std::ranges::max(config.atoms));
+  for (const Job& job : jobs) widest = std::max(widest, std::ranges::max(job.config.atoms));
   Problem problem = inputs.prepare(widest);
-  for (const RunConfig& config : configs) {
-    if (problem.start.empty()) check_sample_count(problem.training.size(), config);
+  const Fingerprints fingerprints(problem);
+  for (Job& job : jobs) {
+    if (problem.start.empty()) check_sample_count(problem.training.size(), job.config);
+    job.checkpoints.set_inputs(fingerprints);
   }
   return problem;
 }
@@ -64,9 +111,8 @@ void check_folder_name(const std::string& name) {
 
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
   const Inputs inputs(request.base());
-  const RunConfig config = inputs.resolve(request.single());
-  claim_run_folder(out.folder, out.overwrite);
-  return execute(config, prepare(inputs, {config}), out.folder, watch);
+  std::vector<Job> jobs{{inputs.resolve(request.single()), out.folder, out}};
+  return execute(jobs.front(), prepare(inputs, jobs), watch);
 }
 
 std::vector<Run> compare(const Request& request, const std::vector<Method>& methods, const Destination& out,
@@ -79,13 +125,15 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
     check_folder_name(name);
     require(taken.insert(name).second, "two learners are called {:?}: give each its own name", name);
   }
-  claim_run_folder(out.folder, out.overwrite);
-  for (const std::string& name : taken) claim_run_folder(out.folder / name, out.overwrite);
+  const FolderClaim claim = claim_run_folder(out.folder, policy_of(out));
+  std::vector<Job> jobs;
+  jobs.reserve(configs.size());
+  for (const RunConfig& config : configs) jobs.emplace_back(config, out.folder / config.name.value_or(""), out);
 
-  const Problem problem = prepare(inputs, configs);
+  const Problem problem = prepare(inputs, jobs);
   std::vector<Run> runs;
-  for (const RunConfig& config : configs) {
-    runs.push_back(execute(config, problem, out.folder / config.name.value_or(""), watch));
+  for (const Job& job : jobs) {
+    runs.push_back(execute(job, problem, watch));
     write_report(out.folder / kReportFile, runs);
     if (runs.back().summary.training.stop() == Stop::kInterrupted) break;
   }
@@ -96,7 +144,8 @@ void generate(const RunConfig& config, const Destination& out) {
   if (!config.data.generator) refuse("the config has no data.generator to generate from");
   const int64_t seed = config.data.seed.value_or(config.seed);
   const Generator generator = in_context("data", [&] { return Generator(*config.data.generator, seed); });
-  claim_folder(out.folder, {"data.npy", "codes.npz", "truth.safetensors", "start.safetensors"}, out.overwrite);
+  const std::vector<std::string> files{"data.npy", "codes.npz", "truth.safetensors", "start.safetensors"};
+  const FolderClaim claim(out.folder, out.overwrite ? std::vector<std::string>{} : files);
   const at::ScalarType dtype = config.scalar_type();
   const Source signals = generator.source();
   write_npy(out.folder / "data.npy", signals, dtype);

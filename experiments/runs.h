@@ -14,6 +14,7 @@ namespace ds2p {
 struct Destination {
   std::filesystem::path folder;
   bool overwrite = false;
+  bool resume = false;
 };
 
 /// Makes the Watch for the run of this name, just before it begins.

@@ -1,6 +1,7 @@
 #include <ds2p/experiments/scorer.h>
 
 #include <algorithm>
+#include <utility>
 
 #include <ATen/ATen.h>
 
@@ -13,6 +14,7 @@ namespace {
 // Scoring costs about what learning from this many samples does, so points lie at least that far apart.
 constexpr double kLeastSamplesBetweenPoints = 2048;
 constexpr double kSpacingGrowth = 0.08;
+constexpr int64_t kEarlySteps = 30;
 
 HeldOutScore held_out_score(const at::Tensor& signals, const SparseCodes& codes, const Model& model) {
   const at::Tensor residuals = signals - reconstruct(codes, product(model.dictionaries));
@@ -26,7 +28,8 @@ std::optional<HeldOutScore> Scorer::common_score(const Model& model) const {
   if (problem_.held_out.size(0) == 0) return std::nullopt;
   const at::Tensor atoms = product(model.dictionaries);
   const OmpOptions coder =
-      greedy_options(atoms, {options_.sparsity.front(), false, options_.nonnegative != Nonnegative::kNone});
+      greedy_options(atoms, {(options_.sparsity.empty() ? model.sparsity() : options_.sparsity).front(), false,
+                             options_.nonnegative != Nonnegative::kNone});
   return held_out_score(problem_.held_out, omp(atoms, problem_.held_out.to(atoms.dtype()), coder), model);
 }
 
@@ -36,24 +39,40 @@ Recovery Scorer::recovery(Model model) const {
   return score_recovery(model, problem_.truth);
 }
 
+bool Scorer::is_due(const Progress& progress) const {
+  const StageSummary& stage = progress.summary.stages.back();
+  const bool early = (!progress.learner.batch_size() || traits_of(options_.method).neural) && stage.steps < kEarlySteps;
+  if (stage.steps == 0 || early || progress.stage_ends || trace_.empty()) return true;
+  const double since = progress.summary.passes - trace_.back().passes;
+  return since * static_cast<double>(problem_.training.size()) >= kLeastSamplesBetweenPoints &&
+         static_cast<double>(stage.steps - trace_.back().step) >=
+             kSpacingGrowth * static_cast<double>(trace_.back().step);
+}
+
 void Scorer::observe(const Progress& progress) {
   const StageSummary& stage = progress.summary.stages.back();
-  const double samples = progress.summary.passes * static_cast<double>(problem_.training.size());
-  const bool early = !progress.learner.batch_size() && stage.steps < 30;
-  if (stage.steps > 0 && !early && !progress.stage_ends && samples < next_samples_) return;
-  next_samples_ = samples + std::max(kLeastSamplesBetweenPoints, kSpacingGrowth * samples);
+  // A resumed run may take up an earlier stage again.
+  std::erase_if(trace_, [&](const TracePoint& point) { return point.stage > std::ssize(progress.summary.stages); });
+  const bool follows_steps = traits_of(options_.method).neural && !problem_.truth.empty();
+  const std::optional<Model> before =
+      follows_steps ? std::exchange(before_step_, progress.learner.model()) : std::nullopt;
+  if (!is_due(progress)) return;
 
   const Model model = progress.learner.model();
   TracePoint& point = trace_.emplace_back(std::ssize(progress.summary.stages), stage.steps, progress.summary.seconds,
                                           progress.summary.passes, progress.step.measures);
   if (const auto score = common_score(model)) point.held_out_error = score->error;
   if (!problem_.truth.empty()) point.layers = recovery(model).layers;
+  if (before && stage.steps > 0)
+    point.measures["correlation"] =
+        step_correlation(product(before->dictionaries), product(model.dictionaries), product(problem_.truth));
 }
 
 void Scorer::score(const Model& model, RunSummary& summary) const {
   const SerialScope serial;
   summary.held_out_samples = problem_.held_out.size(0);
   summary.common_coder = common_score(model);
+  summary.verdict = diagnose(model, problem_.training, problem_.held_out);
   std::optional<SparseCodes> codes;
   // The encoder that diverged in training would do so here.
   if (summary.held_out_samples > 0 && summary.training.stop() != Stop::kDiverged) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include <ds2p/experiments/problem.h>
@@ -10,7 +12,9 @@ namespace ds2p {
 /// Measures one run against the held-out samples and the truth, as it goes and at its end.
 class Scorer {
  public:
-  Scorer(const Problem& problem, const LearnOptions& options) : problem_(problem), options_(options) {}
+  /// `trace` is that of the run so far, if it is being resumed.
+  Scorer(const Problem& problem, const LearnOptions& options, std::vector<TracePoint> trace)
+      : problem_(problem), options_(options), trace_(std::move(trace)) {}
 
   /// Adds a point to the trace at a stage's two ends, and ever more rarely between them.
   void observe(const Progress& progress);
@@ -22,11 +26,12 @@ class Scorer {
  private:
   [[nodiscard]] std::optional<HeldOutScore> common_score(const Model& model) const;
   [[nodiscard]] Recovery recovery(Model model) const;
+  [[nodiscard]] bool is_due(const Progress& progress) const;
 
   const Problem& problem_;
   const LearnOptions& options_;
   std::vector<TracePoint> trace_;
-  double next_samples_ = 0;
+  std::optional<Model> before_step_;
 };
 
 }  // namespace ds2p

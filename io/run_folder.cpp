@@ -3,8 +3,6 @@
 #include <set>
 #include <sstream>
 
-#include <unistd.h>
-
 #include <ds2p/core/files.h>
 #include <ds2p/core/format_version.h>
 
@@ -27,6 +25,7 @@ Run read_run(const fs::path& folder) {
   const Json summary = read_json_file(folder / kSummaryFile);
   in_context(folder.string(), [&] {
     require(summary.contains("format_version"), "this is not a run folder: its {} has no format_version", kSummaryFile);
+    // Each version only adds keys, which an older folder leaves at their defaults.
     check_format_version(summary["format_version"].dump(), RunSummary{}.format_version);
   });
   Run run{{}, {}, read_json_file(folder / kConfigFile), load_model(folder / kModelFile)};
@@ -42,25 +41,20 @@ Run read_run(const fs::path& folder) {
 
 }  // namespace
 
-void claim_folder(const fs::path& folder, const std::vector<std::string>& files, bool overwrite) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  require(!error, "cannot make the folder {}: {}", folder.string(), error.message());
-  require(::access(folder.c_str(), W_OK) == 0, "cannot write to the folder {}", folder.string());
-  for (const std::string& file : files) {
-    require(overwrite || !fs::exists(folder / file), "{} already holds {}: choose another --out, or pass --overwrite",
-            folder.string(), file);
-  }
+FolderClaim claim_run_folder(const fs::path& folder, Existing existing) {
+  const std::vector<std::string> files{kCheckpointFile, kModelFile, kSummaryFile, kTraceFile, kConfigFile, kReportFile};
+  const FolderClaim claim(folder, existing == Existing::kRefuse ? files : std::vector<std::string>{});
+  require(existing != Existing::kResume || fs::exists(folder / kCheckpointFile) || !fs::exists(folder / kModelFile),
+          "{} holds a model but no checkpoint to resume: start another run from it with --init", folder.string());
+  for (const std::string& file : files) remove_leftovers(folder / file);
+  return claim;
 }
 
-void claim_run_folder(const fs::path& folder, bool overwrite) {
-  claim_folder(folder, {kModelFile, kSummaryFile, kTraceFile, kConfigFile, kReportFile}, overwrite);
-}
-
-void write_run(const fs::path& folder, const Run& run) {
+void write_run(const fs::path& folder, Run& run, const std::function<void(Run&)>& score) {
   // The summary marks a whole run, so it goes first and comes back last.
   fs::remove(folder / kSummaryFile);
   save_model(folder / kModelFile, run.saved);
+  score(run);
   write_file(folder / kConfigFile, pretty(run.config));
   write_file(folder / kTraceFile, [&](std::ostream& stream) {
     for (const TracePoint& point : run.trace) stream << as_json(point) << '\n';

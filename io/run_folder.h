@@ -3,19 +3,23 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <ds2p/algorithms/diagnosis.h>
 #include <ds2p/core/options_json.h>
 #include <ds2p/core/recovery.h>
 #include <ds2p/data/model_file.h>
+#include <ds2p/io/folder_claim.h>
 #include <ds2p/training/learn_options.h>
 
 namespace ds2p {
 
 inline constexpr const char* kModelFile = "model.safetensors";
+inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 inline constexpr const char* kReportFile = "report.html";
 
 struct HeldOutScore {
@@ -30,7 +34,7 @@ struct HeldOutScore {
 
 /// summary.json
 struct RunSummary {
-  int64_t format_version = 1;
+  int64_t format_version = 2;
   std::string name = {};
   Method method = Method::kAuto;
   std::string data = {};
@@ -43,6 +47,7 @@ struct RunSummary {
   std::optional<double> support_error = std::nullopt;
   std::optional<HeldOutScore> own_encoder = std::nullopt;
   std::optional<HeldOutScore> common_coder = std::nullopt;
+  std::optional<Diagnosis> verdict = std::nullopt;
 
   static void describe(auto& field) {
     using Self = RunSummary;
@@ -60,6 +65,7 @@ struct RunSummary {
           "With true codes: missed plus spurious held-out entries, over the true ones.");
     field("own_encoder", &Self::own_encoder, Any{}, "Held-out score with the model's own encoder.");
     field("common_coder", &Self::common_coder, Any{}, "Held-out score with OMP at the sparsity budget.");
+    field("verdict", &Self::verdict, Any{}, "Whether atoms were missed, judged without a truth. Since version 2.");
   }
 };
 
@@ -92,12 +98,14 @@ struct Run {
   SavedModel saved;
 };
 
-/// Makes the folder and checks that it can be written. Unless `overwrite`, refuses it if it holds one of `files`.
-void claim_folder(const std::filesystem::path& folder, const std::vector<std::string>& files, bool overwrite);
-void claim_run_folder(const std::filesystem::path& folder, bool overwrite);
+enum class Existing : uint8_t { kRefuse, kOverwrite, kResume };
 
-/// Writes all but the report.
-void write_run(const std::filesystem::path& folder, const Run& run);
+/// Refuses a folder that holds a run, unless that is to be overwritten, or resumed from its checkpoint.
+[[nodiscard]] FolderClaim claim_run_folder(const std::filesystem::path& folder, Existing existing);
+
+/// Saves the model, then has `score` complete the run, and writes the rest but for the report. So nothing that goes
+/// wrong in scoring can cost the model.
+void write_run(const std::filesystem::path& folder, Run& run, const std::function<void(Run&)>& score);
 
 /// The run in `folder`, or else those in the folders just below it, by name.
 [[nodiscard]] std::vector<Run> read_runs(const std::filesystem::path& folder);

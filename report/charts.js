@@ -17,6 +17,7 @@ const Y_AXES = {
   error: { title: "sine of the angle", values: (point) => point.layers.map((layer) => [spanLabel(layer.span), layer.worst]) },
   held_out: { title: "relative squared error", values: (point) => [["", point.held_out_error]] },
   residual: { title: "rms residual over rms signal", values: (point) => [["", point.measures.residual]] },
+  correlation: { title: "cosine", linear: true, plain: true, values: (point) => [["", point.measures.correlation]] },
   nonzeros: { title: "non-zeros in a code", plain: true, values: (point) => [["", point.measures.nonzeros]] },
 };
 
@@ -64,7 +65,7 @@ for (const chart of document.querySelectorAll(".chart")) {
     showlegend: true,
     legend: { orientation: "h", y: -0.2 },
     xaxis: { title: { text: X_TITLES[chart.dataset.x] }, rangemode: "tozero" },
-    yaxis: { title: { text: axis.title }, type: "log", exponentformat: axis.plain ? "none" : "power", minorloglabels: "complete" },
+    yaxis: { title: { text: axis.title }, type: axis.linear ? "linear" : "log", exponentformat: axis.plain ? "none" : "power", minorloglabels: "complete" },
   };
   const curves = runs.flatMap((run, index) => curvesOf(run, index, chart.dataset.x, axis, labels));
   Plotly.newPlot(chart, curves, layout, { responsive: true, displaylogo: false, showSendToCloud: false });

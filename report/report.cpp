@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include <fmt/ranges.h>
 #include <inja/inja.hpp>
@@ -47,6 +48,29 @@ inja::json pictures(const std::vector<Run>& runs) {
   return sheets;
 }
 
+inja::json findings(const std::vector<Run>& runs) {
+  constexpr size_t kMaxListedAtoms = 40;
+  inja::json all = inja::json::array();
+  for (const Run& run : runs) {
+    if (!run.summary.verdict) continue;
+    std::vector<std::string> doubts;
+    for (const DoubtfulAtoms& layer : run.summary.verdict->doubtful) {
+      for (const auto& [kind, adjective] : kDoubts) {
+        const std::span atoms(layer.*kind);
+        if (atoms.empty()) continue;
+        doubts.push_back(fmt::format("In {}, {}: {}{}", layer.span.label(), adjective,
+                                     fmt::join(atoms.first(std::min(atoms.size(), kMaxListedAtoms)), ", "),
+                                     atoms.size() > kMaxListedAtoms ? ", and more in summary.json" : ""));
+      }
+    }
+    all.push_back({{"name", run.summary.name},
+                   {"message", run.summary.verdict->message},
+                   {"alarming", run.summary.verdict->alarming()},
+                   {"doubts", doubts}});
+  }
+  return all;
+}
+
 std::string traces(const std::vector<Run>& runs) {
   Json all = Json::array();
   for (const Run& run : runs) all.push_back({{"name", run.summary.name}, {"trace", as_json(run.trace)}});
@@ -60,16 +84,23 @@ void write_report(const std::filesystem::path& path, const std::vector<Run>& run
   const auto any = [&](const auto& test) {
     return std::ranges::any_of(runs, [&](const Run& run) { return test(run.summary); });
   };
-  const inja::json data{{"data", statements(runs, &RunSummary::data)},
-                        {"starts", statements(runs, &RunSummary::start)},
-                        {"start_from_truth", any([](const RunSummary& run) { return run.start_from_truth; })},
-                        {"has_truth", any([](const RunSummary& run) { return !run.layers.empty(); })},
-                        {"has_supports", any([](const RunSummary& run) { return run.support_error.has_value(); })},
-                        {"has_held_out", any([](const RunSummary& run) { return run.held_out_samples > 0; })},
-                        {"columns", verdict.columns},
-                        {"rows", verdict.rows},
-                        {"pictures", pictures(runs)},
-                        {"traces", traces(runs)}};
+  const inja::json data{
+      {"data", statements(runs, &RunSummary::data)},
+      {"starts", statements(runs, &RunSummary::start)},
+      {"start_from_truth", any([](const RunSummary& run) { return run.start_from_truth; })},
+      {"has_truth", any([](const RunSummary& run) { return !run.layers.empty(); })},
+      {"has_supports", any([](const RunSummary& run) { return run.support_error.has_value(); })},
+      {"has_held_out", any([](const RunSummary& run) { return run.held_out_samples > 0; })},
+      {"columns", verdict.columns},
+      {"rows", verdict.rows},
+      {"findings", findings(runs)},
+      {"has_correlation", std::ranges::any_of(runs,
+                                              [](const Run& run) {
+                                                return !run.trace.empty() &&
+                                                       run.trace.back().measures.contains("correlation");
+                                              })},
+      {"pictures", pictures(runs)},
+      {"traces", traces(runs)}};
   inja::Environment environment;
   environment.set_html_autoescape(true);
   write_file(path, [&](std::ostream& stream) {

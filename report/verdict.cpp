@@ -15,6 +15,9 @@ using Cell = std::function<std::string(const RunSummary&)>;
 
 std::string number(double value) { return value < 1e-2 ? fmt::format("{:.1e}", value) : fmt::format("{:.3f}", value); }
 
+// Rounded down, so that a miss never reads as 100%.
+std::string percent(double share) { return fmt::format("{:.1f}%", std::floor(1000 * share) / 10); }
+
 std::vector<AtomErrors> all_errors(const RunSummary& run) {
   std::vector<AtomErrors> errors = run.layers;
   if (run.product) errors.push_back(*run.product);
@@ -25,9 +28,7 @@ std::string atom_error(const RunSummary& run, Span span) {
   const std::vector<AtomErrors> errors = all_errors(run);
   const auto found = std::ranges::find(errors, span, &AtomErrors::span);
   if (found == errors.end()) return {};
-  // Rounded down, so that a missing atom never reads as 100%.
-  return number(found->worst) +
-         (found->found < 1 ? fmt::format(" ({:.1f}% found)", std::floor(1000 * found->found) / 10) : "");
+  return number(found->worst) + (found->found < 1 ? fmt::format(" ({} found)", percent(found->found)) : "");
 }
 
 std::string held_out(const std::optional<HeldOutScore>& score) {
@@ -60,6 +61,9 @@ std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& ru
   });
   columns.emplace_back("Held out, own encoder", [](const RunSummary& run) { return held_out(run.own_encoder); });
   columns.emplace_back("Held out, common OMP", [](const RunSummary& run) { return held_out(run.common_coder); });
+  columns.emplace_back("Explained", [](const RunSummary& run) {
+    return run.verdict ? percent(run.verdict->held_out_explained.value_or(run.verdict->explained)) : "";
+  });
   columns.emplace_back("Seconds", [](const RunSummary& run) { return fmt::format("{:.2f}", run.training.seconds); });
   columns.emplace_back("Why it stopped", reasons);
   return columns;
@@ -68,12 +72,16 @@ std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& ru
 }  // namespace
 
 Verdict verdict_of(const std::vector<Run>& runs) {
-  Verdict verdict{{}, std::vector<std::vector<std::string>>(runs.size())};
+  Verdict verdict{{}, std::vector<std::vector<std::string>>(runs.size()), {}};
   for (const auto& column : columns_for(runs)) {
     const Cell& cell = column.second;
     if (std::ranges::all_of(runs, [&](const Run& run) { return cell(run.summary).empty(); })) continue;
     verdict.columns.push_back(column.first);
     for (size_t i = 0; i < runs.size(); ++i) verdict.rows[i].push_back(cell(runs[i].summary));
+  }
+  for (const Run& run : runs) {
+    if (run.summary.verdict)
+      verdict.findings.push_back(fmt::format("{}: {}.", run.summary.name, run.summary.verdict->message));
   }
   return verdict;
 }
@@ -90,6 +98,7 @@ std::string Verdict::text() const {
     for (size_t j = 0; j + 1 < line.size(); ++j) table += fmt::format("{:<{}}  ", line[j], widths[j]);
     table += line.back() + '\n';
   }
+  for (const std::string& finding : findings) table += finding + '\n';
   return table;
 }
 

@@ -29,8 +29,6 @@ constexpr double kGainRate = 0.01;
 constexpr double kBlownUp = 1e3;
 // So many times the residual that four samples in five stay below.
 constexpr double kOutlier = 3;
-// A smaller residual holds no new atom.
-constexpr double kUnexplained = 0.01;
 
 SparseAutoencoder make_module(const Shape& shape, const Dictionaries& start, const AutoencoderOptions& options) {
   DecoderOptions decoder{.features = start.back().size(1),
@@ -61,6 +59,29 @@ torch::optim::Adam make_adam(const SparseAutoencoder& module, const Shape& shape
   }
   return torch::optim::Adam(groups);
 }
+
+// A parameter with Adam's moments of it. LibTorch's own archives key those by address.
+struct Trained {
+  at::Tensor parameter;
+  torch::optim::Adam* adam;
+
+  void exchange(State& state) const {
+    using Moments = torch::optim::AdamParamState;
+    const auto known = adam->state().find(parameter.unsafeGetTensorImpl());
+    Moments moments = known == adam->state().end() ? Moments() : dynamic_cast<Moments&>(*known->second);
+    at::Tensor value = parameter;
+    state("value", value);
+    state("steps", moments.step());
+    state("mean", moments.exp_avg());
+    state("square", moments.exp_avg_sq());
+    if (!state.restoring()) return;
+    parameter.detach().copy_(value);
+    if (moments.step() == 0) return;
+    for (at::Tensor* moment : {&moments.exp_avg(), &moments.exp_avg_sq()})
+      *moment = at::empty_like(parameter).copy_(*moment);
+    adam->state()[parameter.unsafeGetTensorImpl()] = std::make_unique<Moments>(moments);
+  }
+};
 
 class AutoencoderLearner final : public Learner {
  public:
@@ -136,6 +157,20 @@ class AutoencoderLearner final : public Learner {
     return model;
   }
 
+  void exchange(State& state) override {
+    for (const auto& named : module_->named_parameters()) {
+      Trained trained{named.value(), &adam_};
+      state(named.key(), trained);
+    }
+    state("unroll", module_->encoder->options.unroll);
+    state("schedule", schedule_);
+    state("energies", energies_);
+    state("idle", idle_);
+    state("window_codes", window_codes_);
+    state("window_samples", window_samples_);
+    state("steps", steps_);
+  }
+
  private:
   [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
   [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
@@ -175,7 +210,7 @@ class AutoencoderLearner final : public Learner {
   [[nodiscard]] at::Tensor curvatures(int64_t layer, const at::Tensor& codes) {
     const at::Tensor energy = codes.square().mean(0).unsqueeze(1);
     at::Tensor& running = energies_[layer];
-    running = running.defined() ? running.lerp(energy, 0.1) : energy;
+    running = running.defined() ? running.to(energy.device()).lerp(energy, 0.1) : energy;
     const double one_use =
         running.sum().item<double>() / static_cast<double>(shape_.hidden_sparsity(layer) * codes.size(0));
     return running + std::max<double>(2 * one_use, std::numeric_limits<float>::min());
@@ -184,7 +219,7 @@ class AutoencoderLearner final : public Learner {
   // Each idle atom becomes what the model leaves of one of the worst-explained samples, as its layer sees that.
   void reseed(const std::vector<at::Tensor>& layers, const at::Tensor& residuals) {
     const at::Tensor sizes = residuals.norm(2, 1);
-    const auto unexplained = (sizes > kUnexplained).sum().item<int64_t>();
+    const auto unexplained = (sizes > IdleAtoms::kUnexplained).sum().item<int64_t>();
     for (int64_t l = 0; l < shape_.depth(); ++l) {
       // An upper atom is in use as long as an atom below mixes it, however rare that one is.
       const at::Tensor& users = l == 0 ? layers.front() : dictionaries()[l - 1];

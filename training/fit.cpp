@@ -11,34 +11,44 @@
 namespace ds2p {
 namespace {
 
+constexpr double kLeastSecondsBetweenSaves = 2;
+constexpr double kTimeForEachSave = 50;
+
 // Shuffled epochs end to end, cut into equal batches, so that no batch is a short remainder.
 class Batches {
  public:
   Batches(Source samples, std::optional<int64_t> size, int64_t seed)
       : samples_(std::move(samples)), size_(size), seed_(seed) {}
 
-  Source next() {
+  [[nodiscard]] int64_t population() const { return samples_.size(); }
+  [[nodiscard]] int64_t size() const { return std::min(size_.value_or(population()), population()); }
+
+  Source of_step(int64_t step) {
     if (!size_) return samples_;
-    const int64_t count = std::min(*size_, samples_.size());
-    if (queue_.size(0) < count)
-      queue_ = at::cat({queue_, permutation(samples_.size(), Random(seed_, "epoch", epochs_++))});
-    const at::Tensor picked = queue_.slice(0, 0, count);
-    queue_ = queue_.slice(0, count);
+    const int64_t epoch = step * size() / population();
+    const int64_t begin = step * size() % population();
+    at::Tensor picked = order_of(epoch).slice(0, begin, begin + size());
+    if (picked.numel() < size()) picked = at::cat({picked, order_of(epoch + 1).slice(0, 0, size() - picked.numel())});
     return samples_.subset(picked).cached();
   }
 
  private:
+  at::Tensor order_of(int64_t epoch) {
+    if (std::exchange(epoch_, epoch) != epoch) order_ = permutation(population(), Random(seed_, "epoch", epoch));
+    return order_;
+  }
+
   Source samples_;
   std::optional<int64_t> size_;
   int64_t seed_;
-  int64_t epochs_ = 0;
-  at::Tensor queue_ = at::empty({0}, at::kLong);
+  int64_t epoch_ = -1;
+  at::Tensor order_;
 };
 
 class Loop {
  public:
   Loop(Learner& learner, const Limits& limits, const Watch& watch, Stopwatch clock)
-      : learner_(learner), limits_(limits), watch_(watch), clock_(clock) {}
+      : learner_(learner), limits_(limits), watch_(watch), clock_(clock), checkpoint_(watch.resume) {}
 
   Summary run(const Source& data, int64_t seed) {
     Source samples = data;
@@ -47,47 +57,90 @@ class Loop {
       // Time that one stage leaves goes to the later ones.
       if (limits_.seconds) allowance_ = (*limits_.seconds - began_) / static_cast<double>(learner_.stages() - stage);
       samples = learner_.begin_stage(samples);
-      run_stage(Batches(samples, learner_.batch_size(), seed), samples.size(), data.size());
+      run_stage(Batches(samples, learner_.batch_size(), seed), data.size());
       if (summary_.stop() == Stop::kInterrupted || summary_.stop() == Stop::kDiverged) break;
     }
     return summary_;
   }
 
+  void exchange(State& state) {
+    state("summary", summary_);
+    state("converged", converged_);
+    state("learner", learner_);
+  }
+
  private:
-  void run_stage(Batches batches, int64_t stage_size, int64_t data_size) {
-    StageSummary& stage = summary_.stages.emplace_back();
+  void run_stage(Batches batches, int64_t data_size) {
     const double earlier_passes = summary_.passes;
-    int64_t seen = 0;
-    for (Step step; !conclude(step);) {
-      const Source batch = batches.next();
+    for (bool over = open_stage(); !over;) {
+      StageSummary& stage = summary_.stages.back();
+      Step step;
       try {
-        step = learner_.step(batch);
+        step = learner_.step(batches.of_step(stage.steps));
       } catch (const Divergence& error) {
         stop(Stop::kDiverged, fmt::format("diverged at step {}: {}", stage.steps + 1, error.what()));
         notify({}, true);
         return;
       }
-      seen += batch.size();
-      ++stage.steps;
       ++summary_.steps;
-      stage.epochs = static_cast<double>(seen) / static_cast<double>(stage_size);
-      summary_.passes = earlier_passes + static_cast<double>(seen) / static_cast<double>(data_size);
+      const auto seen = static_cast<double>(++stage.steps * batches.size());
+      stage.epochs = seen / static_cast<double>(batches.population());
+      summary_.passes = earlier_passes + seen / static_cast<double>(data_size);
+      over = conclude(step);
     }
+  }
+
+  // Returns whether the stage is over before any step.
+  bool open_stage() {
+    const size_t index = summary_.stages.size();
+    if (index >= checkpoint_.size()) {
+      summary_.stages.emplace_back();
+      return conclude({});
+    }
+    State::restore(checkpoint_[index], *this);
+    require(summary_.stages.size() == index + 1, "the checkpoint's stages are out of order");
+    clock_.set(summary_.seconds);
+    saved_at_ = summary_.seconds;
+    if (reached_an_end()) return true;
+    // It was stopped here, or a larger limit lets it go on. What later stages made of it no longer holds.
+    checkpoint_.resize(index + 1);
+    return false;
+  }
+
+  // The state is taken at the end of every stage, and passed on when a save is due.
+  void keep_state(bool stage_ends) {
+    const bool run_ends =
+        stage_ends && (summary_.stop() == Stop::kInterrupted || std::ssize(summary_.stages) == learner_.stages());
+    const double interval =
+        watch_.seconds_between_saves.value_or(std::max(kLeastSecondsBetweenSaves, kTimeForEachSave * save_seconds_));
+    const bool due = run_ends || summary_.steps == 0 || summary_.seconds - saved_at_ >= interval;
+    if (!watch_.save || !(due || stage_ends)) return;
+    clock_.pause_for([&] {
+      const Stopwatch saving;
+      checkpoint_.resize(summary_.stages.size());
+      checkpoint_.back() = State::save(*this);
+      if (!due) return;
+      watch_.save(checkpoint_);
+      saved_at_ = summary_.seconds;
+      save_seconds_ = saving.seconds();
+    });
   }
 
   // Tells the observer, and returns whether the stage is over.
   bool conclude(const Step& step) {
     summary_.seconds = clock_.seconds();
     summary_.stages.back().seconds = summary_.seconds - began_;
-    const bool over = should_stop(step);
+    converged_ = step.converged;
+    const bool interrupted = watch_.interrupt != nullptr && *watch_.interrupt;
+    const bool over = interrupted ? stop(Stop::kInterrupted, "interrupted") : reached_an_end();
     notify(step, over);
+    keep_state(over);
     return over;
   }
 
-  bool should_stop(const Step& step) {
+  bool reached_an_end() {
     const StageSummary& stage = summary_.stages.back();
-    if (watch_.interrupt != nullptr && *watch_.interrupt) return stop(Stop::kInterrupted, "interrupted");
-    if (limits_.convergence && step.converged) return stop(Stop::kConverged, *step.converged);
+    if (limits_.convergence && converged_) return stop(Stop::kConverged, *converged_);
     if (limits_.steps && stage.steps >= *limits_.steps)
       return stop(Stop::kStepLimit, fmt::format("reached the limit of {} steps", *limits_.steps));
     if (limits_.epochs && stage.epochs >= *limits_.epochs)
@@ -122,7 +175,11 @@ class Loop {
   const Limits& limits_;
   const Watch& watch_;
   Stopwatch clock_;
+  Checkpoint checkpoint_;
+  double saved_at_ = 0;
+  double save_seconds_ = 0;
   Summary summary_;
+  std::optional<std::string> converged_;
   double began_ = 0;
   std::optional<double> allowance_;
 };

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <ds2p/core/learner.h>
+#include <ds2p/core/state.h>
 
 namespace ds2p {
 
@@ -79,12 +80,24 @@ struct Progress {
 struct Watch {
   std::function<void(const Progress&)> observe = nullptr;
   const std::atomic<bool>* interrupt = nullptr;  ///< Set it, from any thread, to stop after the current step.
+
+  /// Called before the first step, at intervals, on an interruption and at the end.
+  std::function<void(const Checkpoint&)> save = nullptr;
+  /// Left out, 2 s, or longer if saving would take over a fiftieth of the time.
+  std::optional<double> seconds_between_saves = std::nullopt;
+  /// Go on from here, to the very model of a run that was never stopped. The data, the start and the options must be
+  /// the same, except for larger limits.
+  Checkpoint resume = {};
 };
 
 /// Seconds since it was made, less those for which it was paused.
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  void set(double seconds) {
+    start_ = Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+  }
 
   void pause_for(const std::function<void()>& action) {
     const Clock::time_point paused = Clock::now();

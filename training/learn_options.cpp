@@ -1,10 +1,13 @@
 #include <ds2p/training/learn_options.h>
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include <fmt/ranges.h>
 
 #include <ds2p/core/device.h>
+#include <ds2p/core/options_json.h>
 
 namespace ds2p {
 namespace {
@@ -25,10 +28,10 @@ void check_method(const LearnOptions& options) {
   const MethodTraits traits = traits_of(options.method);
   const std::string_view method = name_of(options.method);
   require(traits.deep || options.atoms.size() == 1,
-          "method {} learns one layer, but atoms has {}: use autoencoder, altmin-forward or altmin-backward", method,
-          options.atoms.size());
-  require(traits.lambda || options.lambda.empty(), "method {} has no λ: leave lambda out, or use autoencoder or online",
-          method);
+          "method {} learns one layer, but atoms has {}: use auto, autoencoder, altmin-forward or altmin-backward",
+          method, options.atoms.size());
+  require(traits.lambda || options.lambda.empty(),
+          "method {} has no λ: leave lambda out, or use autoencoder, online or olshausen-field", method);
   require(traits.batches || !options.batch_size, "method {} takes all samples in every step: leave batch_size out",
           method);
   require(!options.altmin.threshold || !options.altmin.epsilons.empty(), "altmin.threshold needs altmin.epsilons");
@@ -48,6 +51,32 @@ void check_method(const LearnOptions& options) {
   }
 }
 
+// What only the autoencoder takes, among the deep methods, asks for it.
+bool asks_for_autoencoder(const LearnOptions& options) {
+  return !options.lambda.empty() || options.batch_size || !find_device(options.device).is_cpu() ||
+         as_json(options.autoencoder) != as_json(AutoencoderOptions{}) ||
+         std::ranges::any_of(options.atoms, [](int64_t count) { return count > kMaxGramAtoms; });
+}
+
+void choose_start(LearnOptions& options, int64_t features, bool given) {
+  if (given) options.start.reset();
+  const bool hebbian = options.method == Method::kHebbian || options.method == Method::kHebbianUnbiased;
+  if (!given && !options.start) options.start = hebbian ? Start::kSpectral : Start::kSamples;
+  require(options.grid.empty() || std::accumulate(options.grid.begin(), options.grid.end(), 1.0, std::multiplies()) ==
+                                      static_cast<double>(features),
+          "grid is {}, which does not hold the data's {} features", options.grid, features);
+
+  const bool small = std::ranges::max(options.atoms) <= kMaxGramAtoms;
+  const bool usual =
+      options.method == Method::kAuto || (traits_of(options.method).deep && !given) || options.sparsity.empty();
+  const bool search = options.search.value_or(usual && small);
+  require(!search || small, "the search takes at most {} atoms a layer", kMaxGramAtoms);
+  require(!options.sparsity.empty() || search,
+          "sparsity is missing, and only the search estimates it: give the non-zeros of a code, then of an atom of "
+          "each inner layer, as in 3,3");
+  options.search = search;
+}
+
 }  // namespace
 
 MethodTraits traits_of(Method method) {
@@ -58,6 +87,11 @@ MethodTraits traits_of(Method method) {
     case Method::kKsvd:
     case Method::kMod:
       return {.deep = false, .lambda = false, .batches = true};
+    case Method::kHebbian:
+    case Method::kHebbianUnbiased:
+      return {.deep = false, .lambda = false, .batches = true, .neural = true};
+    case Method::kOlshausenField:
+      return {.deep = false, .lambda = true, .batches = true, .neural = true};
     case Method::kOnline:
       return {.deep = false, .lambda = true, .batches = true};
     default:
@@ -67,15 +101,14 @@ MethodTraits traits_of(Method method) {
 
 LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start) {
   validate(options);
-  if (options.method == Method::kAuto) options.method = Method::kAutoencoder;
+  if (options.method == Method::kAuto && asks_for_autoencoder(options)) options.method = Method::kAutoencoder;
   if (options.atoms.empty()) options.atoms = atom_counts(start);
   // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
   if (options.sparsity.empty() && options.atoms.size() == 1 && !options.lambda.empty()) {
     options.sparsity = {std::clamp<int64_t>(features / 8, 1, options.atoms.front())};
   }
-  require(options.atoms.empty() || !options.sparsity.empty(),
-          "sparsity is missing: give the non-zeros of a code, then of an atom of each inner layer, as in 3,3");
-  check_shape(options.atoms, options.sparsity, features);
+  check_shape(options.atoms,
+              options.sparsity.empty() ? std::vector<int64_t>(options.atoms.size(), 1) : options.sparsity, features);
   for (size_t l = 0; l < options.sparsity.size(); ++l) {
     require(options.sparsity[l] <= features, "sparsity[{}] is {}, above the data's {} features", l, options.sparsity[l],
             features);
@@ -85,6 +118,7 @@ LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries&
   require(options.limits.convergence || options.limits.steps || options.limits.epochs || options.limits.seconds,
           "limits.convergence is off, so the run needs a limit of steps, epochs or seconds");
   check_method(options);
+  choose_start(options, features, !start.empty());
   return options;
 }
 

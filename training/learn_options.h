@@ -8,15 +8,29 @@
 #include <vector>
 
 #include <ds2p/algorithms/altmin_coding.h>
+#include <ds2p/algorithms/plain_coding.h>
+#include <ds2p/algorithms/starts.h>
 #include <ds2p/core/shape.h>
 #include <ds2p/training/autoencoder_options.h>
 #include <ds2p/training/fit.h>
 
 namespace ds2p {
 
-enum class Method : uint8_t { kAuto, kAutoencoder, kAltMinForward, kAltMinBackward, kKsvd, kMod, kOnline };
-constexpr std::array<std::string_view, 7> names(Method /*tag*/) {
-  return {"auto", "autoencoder", "altmin-forward", "altmin-backward", "ksvd", "mod", "online"};
+enum class Method : uint8_t {
+  kAuto,
+  kAutoencoder,
+  kAltMinForward,
+  kAltMinBackward,
+  kKsvd,
+  kMod,
+  kOnline,
+  kHebbian,
+  kHebbianUnbiased,
+  kOlshausenField
+};
+constexpr std::array<std::string_view, 10> names(Method /*tag*/) {
+  return {"auto", "autoencoder", "altmin-forward", "altmin-backward",  "ksvd",
+          "mod",  "online",      "hebbian",        "hebbian-unbiased", "olshausen-field"};
 }
 
 /// What a method takes.
@@ -24,11 +38,20 @@ struct MethodTraits {
   bool deep;
   bool lambda;
   bool batches;
+  bool neural = false;  ///< It takes small steps by a local rule.
 };
 [[nodiscard]] MethodTraits traits_of(Method method);
 
 enum class Precision : uint8_t { kFloat32, kFloat64 };
 constexpr std::array<std::string_view, 2> names(Precision /*tag*/) { return {"float32", "float64"}; }
+
+struct OlshausenFieldOptions {
+  Penalty penalty = Penalty::kL1;
+
+  static void describe(auto& field) {
+    field("penalty", &OlshausenFieldOptions::penalty, Any{}, "What keeps the codes sparse.");
+  }
+};
 
 struct LearnOptions {
   Method method = Method::kAuto;
@@ -43,13 +66,18 @@ struct LearnOptions {
   std::string device = "cpu";
   AutoencoderOptions autoencoder = {};
   AltMinOptions altmin = {};
+  OlshausenFieldOptions olshausen_field = {};
+  std::optional<Start> start = std::nullopt;
+  std::vector<int64_t> grid = {};
+  std::optional<bool> search = std::nullopt;
 
   static void describe(auto& field) {
     using Self = LearnOptions;
     field("method", &Self::method, Any{}, "The learner.");
     field("atoms", &Self::atoms, Between{1, kMaxWidth}, "Each layer's atom count, the deepest first.");
     field("sparsity", &Self::sparsity, AtLeast{1},
-          "Budget for a code's mean non-zeros, then most non-zeros in an atom of layer 1, and so on.");
+          "Budget for a code's mean non-zeros, then most non-zeros in an atom of layer 1, and so on. Left out, they "
+          "are estimated.");
     field("nonnegative", &Self::nonnegative, Any{}, "Keep the codes non-negative, or the inner atoms too.");
     field("lambda", &Self::lambda, Above{0},
           "ℓ1 weights in the data's units, held fixed. A single value is layer 1's; the others get a tenth.");
@@ -60,6 +88,14 @@ struct LearnOptions {
     field("device", &Self::device, Any{}, "Where the autoencoder runs, as LibTorch names it.");
     field("autoencoder", &Self::autoencoder, Any{}, "Options of that method.");
     field("altmin", &Self::altmin, Any{}, "Options of both pipelines.");
+    field("olshausen_field", &Self::olshausen_field, Any{}, "Options of that method.");
+    field("start", &Self::start, Any{},
+          "The first atoms, if no model is given. Left out, spectral for the Hebbian rules and samples otherwise.");
+    field("grid", &Self::grid, Between{1, kMaxWidth},
+          "For a dct start: the sides of the grid that the features lie on. Left out, the patch's, or a line.");
+    field("search", &Self::search, Any{},
+          "Search for the atoms before the method runs. Left out: for auto, for a deep method with no model to start "
+          "from, and to estimate the sparsity.");
   }
 
   [[nodiscard]] Shape shape() const { return {atoms, sparsity, nonnegative}; }

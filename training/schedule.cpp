@@ -65,8 +65,8 @@ Usage Usage::of(const at::Tensor& codes, double squared_residual, int64_t budget
           squared_residual,
           counts.clamp_max(kMostCounted * budget).sum().item<double>(),
           significant.sum().item<double>(),
-          leaning.mv(dense),
-          leaning.mv(1 - dense)};
+          leaning.mv(dense).cpu(),
+          leaning.mv(1 - dense).cpu()};
 }
 
 Usage& Usage::operator+=(const Usage& other) {
@@ -79,6 +79,13 @@ Usage& Usage::operator+=(const Usage& other) {
 }
 
 double Usage::residual() const { return std::sqrt(squared_residual / samples); }
+
+void Usage::exchange(State& state) {
+  state("samples", samples);
+  state("squared_residual", squared_residual);
+  state("nonzeros", nonzeros);
+  state("significant", significant);
+}
 
 TrainingSchedule::TrainingSchedule(const AutoencoderOptions& options, const Shape& shape, int64_t features,
                                    at::ScalarType dtype, std::optional<double> fixed_lambda)
@@ -93,6 +100,22 @@ TrainingSchedule::TrainingSchedule(const AutoencoderOptions& options, const Shap
       least_lambda_(kLeastLambdaRoundings * rounding_level(dtype) * slowness_),
       lambda_(fixed_lambda.value_or(noise_share_ / 2)),
       plateau_(kLeastGain, kPatience) {}
+
+void TrainingSchedule::exchange(State& state) {
+  state("lambda", lambda_);
+  state("rate", rate_);
+  state("residual", residual_);
+  state("crowding", crowding_);
+  state("dense_streaks", dense_streaks_);
+  state("lagged_windows", lagged_windows_);
+  state("laggards", laggards_);
+  state("reached_rounding", reached_rounding_);
+  state("seen", seen_);
+  state("cooling_samples", cooling_samples_);
+  state("period", period_);
+  state("plateau", plateau_);
+  state("converged", converged_);
+}
 
 // The upper thresholds help to separate the layers while the residual is large, and bias the atoms once it is small.
 double TrainingSchedule::upper_share() const {

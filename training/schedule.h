@@ -8,6 +8,7 @@
 
 #include <ds2p/core/plateau.h>
 #include <ds2p/core/shape.h>
+#include <ds2p/core/state.h>
 #include <ds2p/training/autoencoder_options.h>
 
 namespace ds2p {
@@ -27,6 +28,7 @@ struct Usage {
 
   Usage& operator+=(const Usage& other);
   [[nodiscard]] double residual() const;
+  void exchange(State& state);
 };
 
 /// Time is counted in windows: the samples over which the average atom is used 24 times. So the schedule needs no
@@ -38,6 +40,7 @@ class TrainingSchedule {
                    std::optional<double> fixed_lambda);
 
   void observe(const Usage& batch);
+  void exchange(State& state);
 
   [[nodiscard]] double window() const { return window_; }
   /// Layer 1's λ.

@@ -44,7 +44,7 @@ TEST(ShippedConfigs, AreFoundByNameFromAnyFolder) {
     run_well({"train", name, "--steps", "0", "--overwrite", "--out", scratch / "run"});
     EXPECT_EQ(json_of(scratch / "run/config.json")["atoms"], Json::array({256}));
   }
-  EXPECT_THAT(run({"train", "one-lair", "--out", scratch / "a"}).messages, HasSubstr("demo, one-layer"));
+  EXPECT_THAT(run({"train", "one-lair", "--out", scratch / "a"}).messages, HasSubstr("one-layer, paper"));
   // This names a file of the user's, for which a shipped one is no substitute.
   EXPECT_THAT(run({"train", "one-layer.json", "--out", scratch / "b"}).messages, HasSubstr("cannot read"));
 }

@@ -46,7 +46,8 @@ class ReportInChromium : public testing::Test {
 TEST_F(ReportInChromium, AMergedReportDrawsEveryCurveAndKeepsNamesAsText) {
   const std::string config = scratch.put("small.json", test::kSmallConfig);
   test::run_well({"compare", config, "--method", "altmin-forward,altmin-backward", "--out", scratch / "a"});
-  test::run_well({"train", config, "--steps", "20", "--set", R"(name=<b>&"x</script>)", "--out", scratch / "b"});
+  test::run_well({"train", config, "--method", "autoencoder", "--steps", "20", "--set", R"(name=<b>&"x</script>)",
+                  "--out", scratch / "b"});
   test::run_well({"report", scratch / "a", scratch / "b", "--out", scratch / "all.html"});
   const std::string page = drawn(scratch / "all.html");
 

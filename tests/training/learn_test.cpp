@@ -8,54 +8,26 @@
 #include <ds2p/training/encoder.h>
 
 #include "support/errors.h"
+#include "support/instances.h"
 #include "support/tensors.h"
 
 namespace ds2p {
 namespace {
 
+using test::Instance;
+using test::kShallow;
+using test::kThreeLayers;
+using test::kTwoLayers;
+using test::method_name;
 using test::refuses;
 using test::tensor_eq;
 using test::TensorNear;
 using testing::HasSubstr;
 
-const GeneratorOptions kShallow{.features = 32, .atoms = {48}, .sparsity = {2}, .samples = 1200};
-const GeneratorOptions kTwoLayers{.features = 64, .atoms = {300, 100}, .sparsity = {2, 3}, .samples = 3000};
-const GeneratorOptions kThreeLayers{.features = 80, .atoms = {260, 100, 50}, .sparsity = {2, 3, 3}, .samples = 3000};
-
-struct Instance {
-  explicit Instance(const GeneratorOptions& given, int64_t seed = 0)
-      : shape(given),
-        generator(given, seed),
-        signals(generator.source().all()),
-        start(warm_start(generator.truth(), 6, seed)) {}
-
-  [[nodiscard]] LearnOptions options(Method method, Limits limits = {}) const {
-    return {.method = method,
-            .atoms = shape.atoms,
-            .sparsity = shape.sparsity,
-            .nonnegative = shape.nonnegative,
-            .limits = limits};
-  }
-
-  [[nodiscard]] double error(const Model& model) const {
-    return std::ranges::max(score_recovery(model, generator.truth()).layers, {}, &AtomErrors::worst).worst;
-  }
-
-  GeneratorOptions shape;
-  Generator generator;
-  at::Tensor signals;
-  Dictionaries start;
-};
-
-std::string method_name(const testing::TestParamInfo<Method>& info) {
-  std::string name(name_of(info.param));
-  std::erase(name, '-');
-  return name;
-}
-
 class DeepLearner : public testing::TestWithParam<Method> {};
 INSTANTIATE_TEST_SUITE_P(Methods, DeepLearner,
-                         testing::Values(Method::kAutoencoder, Method::kAltMinForward, Method::kAltMinBackward),
+                         testing::Values(Method::kAuto, Method::kAutoencoder, Method::kAltMinForward,
+                                         Method::kAltMinBackward),
                          method_name);
 
 TEST_P(DeepLearner, RecoversEveryLayerAndEncodesFreshData) {
@@ -144,10 +116,10 @@ TEST(Pipelines, AlgorithmOneRunsItsEpsilonSequenceToTheTruth) {
 
 TEST(Limits, CountPerStageAndLeaveTimeForEveryLayer) {
   const Instance instance(kThreeLayers);
-  EXPECT_EQ(learn(instance.signals, instance.options(Method::kAltMinBackward, {.steps = 2})).summary.steps, 6);
-  EXPECT_EQ(learn(instance.signals, instance.options(Method::kAutoencoder, {.epochs = 1})).summary.steps, 24);
+  EXPECT_EQ(learn(instance.signals, instance.options(Method::kAltMinBackward, {.steps = 2})).summary.steps, 12);
+  EXPECT_EQ(learn(instance.signals, instance.options(Method::kAutoencoder, {.epochs = 1})).summary.steps, 3 + 24);
   const Learnt hurried = learn(instance.signals, instance.options(Method::kAltMinForward, {.seconds = 1e-9}));
-  EXPECT_EQ(hurried.summary.steps, 3);
+  EXPECT_EQ(hurried.summary.steps, 6);
   EXPECT_EQ(hurried.model.depth(), 3);
 }
 
@@ -160,8 +132,8 @@ class AnyLearner : public testing::TestWithParam<Method> {
   Instance instance{kShallow};
 };
 INSTANTIATE_TEST_SUITE_P(Methods, AnyLearner,
-                         testing::Values(Method::kAutoencoder, Method::kAltMinForward, Method::kKsvd, Method::kMod,
-                                         Method::kOnline),
+                         testing::Values(Method::kAuto, Method::kAutoencoder, Method::kAltMinForward, Method::kKsvd,
+                                         Method::kMod, Method::kOnline, Method::kOlshausenField),
                          method_name);
 
 TEST_P(AnyLearner, FindsTheAtomsFromANearbyStart) {
@@ -306,7 +278,7 @@ TEST(StreamLearner, WaitsForEnoughRowsToStartFrom) {
 
 TEST(Learn, ALittleNewDataDoesNotCostAModelItsOtherAtoms) {
   const Instance instance(kShallow);
-  for (const Method method : {Method::kOnline, Method::kAutoencoder, Method::kKsvd}) {
+  for (const Method method : {Method::kAuto, Method::kOnline, Method::kAutoencoder, Method::kKsvd}) {
     const at::Tensor few = instance.signals.slice(0, 0, 10) + 0.01 * test::gaussian({10, 32}, 0);
     const Model model =
         learn(few, instance.options(method, {.steps = 200, .convergence = false}), instance.generator.truth()).model;

@@ -1,0 +1,29 @@
+/// Trades the atoms that the samples would miss least for those that they lack most. That merges duplicates, splits
+/// atoms that cover two, and finds missing ones.
+#pragma once
+
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/core/random.h>
+
+namespace ds2p {
+
+enum class Temper : uint8_t {
+  /// An atom must earn its place on more than one sample, and yields to a candidate that is nearly as good. One that
+  /// is not worth its `atom_price` becomes a zero row, until a candidate needs the place.
+  kBold,
+  /// An atom yields only to a candidate that does more, for several samples that noise does not account for.
+  kCautious,
+};
+
+/// How far an atom must lower the sum of squared residuals to be more than a fit to noise.
+[[nodiscard]] double atom_price(const BudgetFit& fit);
+
+/// dictionary [atoms, features] with unit or zero rows, samples [n, features] and their fit -> the dictionary after the
+/// trades.
+[[nodiscard]] at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
+                                const CodeBudget& budget, Temper temper, Random random);
+
+/// Each atom's largest |cos| with another, and which one that is: [atoms] each. With `nonnegative`, cos keeps its sign.
+[[nodiscard]] std::tuple<at::Tensor, at::Tensor> nearest_atoms(const at::Tensor& dictionary, bool nonnegative);
+
+}  // namespace ds2p

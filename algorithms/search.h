@@ -1,0 +1,22 @@
+/// Finds the atoms of one layer from far away. It alternates codes and least squares like MOD, but shakes and repairs
+/// the dictionary as it goes, and keeps the best that it has seen. docs/search.md explains the rules.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <ds2p/algorithms/coding.h>
+#include <ds2p/algorithms/layer_learner.h>
+
+namespace ds2p {
+
+struct SearchOptions {
+  CodeBudget budget;  ///< A sparsity of 0 is estimated, and reported as that of the encoder's OMP.
+  bool warm = false;  ///< The start is worth keeping: do not shake it, and repair it with caution.
+  int64_t seed = 0;
+};
+
+/// `start` is [atoms, features]. The learner works on a bounded sample of its data.
+[[nodiscard]] std::unique_ptr<LayerLearner> atom_search(const at::Tensor& start, const SearchOptions& options);
+
+}  // namespace ds2p

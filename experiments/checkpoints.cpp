@@ -1,0 +1,87 @@
+#include <ds2p/experiments/checkpoints.h>
+
+#include <array>
+
+#include <fmt/ranges.h>
+
+#include <ds2p/core/fingerprint.h>
+
+namespace ds2p {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json note_of(const SavedCheckpoint& checkpoint, const std::string& key) {
+  require(checkpoint.notes.contains(key), "the checkpoint has no {}, so ds2p train did not write it", key);
+  return parse_json(checkpoint.notes.at(key), "the checkpoint's " + key);
+}
+
+// Files may move, since their contents are compared. A limit may grow, or go.
+bool may_change(const std::string& key, const Json& before, const Json& now) {
+  if (key == "data.path" || key == "init" || key == "truth") return before.is_null() == now.is_null();
+  if (key == "limits.convergence") return now == false;
+  return key.starts_with("limits.") && (now.is_null() || (before.is_number() && now > before));
+}
+
+void list_changes(const Json& before, const Json& now, const std::string& key, std::vector<std::string>& changes) {
+  if (before.is_object() && now.is_object()) {
+    for (const auto& item : now.items())
+      list_changes(before.value(item.key(), Json()), item.value(), detail::child_path(key, item.key()), changes);
+  } else if (text_of(before) != text_of(now) && !may_change(key, before, now)) {
+    changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
+  }
+}
+
+}  // namespace
+
+Fingerprints::Fingerprints(const Problem& problem) {
+  Fingerprint of_data;
+  of_data.add_rows(problem.training);
+  of_data.add(problem.held_out);
+  data = fmt::format("{} rows with the fingerprint {}", problem.training.size() + problem.held_out.size(0),
+                     of_data.text());
+  Fingerprint of_start;
+  for (const at::Tensor& layer : problem.start) of_start.add(layer);
+  start = "atoms with the fingerprint " + of_start.text();
+}
+
+RunCheckpoints::RunCheckpoints(const fs::path& folder, const RunConfig& config, bool resume)
+    : path_(folder / kCheckpointFile), notes_{{"config", text_of(as_json(config))}} {
+  if (!resume || !fs::exists(path_)) return;
+  resumed_ = load_checkpoint(path_);
+  std::vector<std::string> changes;
+  // Parsing gives keys that were added since then their defaults.
+  list_changes(as_json(parse_options<RunConfig>(note_of(resumed_, "config"))), as_json(config), "", changes);
+  require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one", folder.string(),
+          fmt::join(changes, "; "));
+}
+
+void RunCheckpoints::set_inputs(const Fingerprints& inputs) {
+  for (const auto& [key, now] : {std::pair{"data", inputs.data}, std::pair{"start", inputs.start}}) {
+    notes_[key] = now;
+    require(resumed_.stages.empty() || resumed_.notes[key] == now,
+            "cannot resume the run in {}: the {} has changed, from {} to {}", path_.parent_path().string(), key,
+            resumed_.notes[key], now);
+  }
+}
+
+std::vector<TracePoint> RunCheckpoints::trace() const {
+  std::vector<TracePoint> points;
+  if (!resumed_.stages.empty()) read_json(note_of(resumed_, "trace"), points, "trace");
+  return points;
+}
+
+void RunCheckpoints::save(const Checkpoint& stages, const std::vector<TracePoint>& trace) const {
+  SavedCheckpoint checkpoint{stages, notes_};
+  checkpoint.notes["trace"] = text_of(as_json(trace));
+  save_checkpoint(path_, checkpoint);
+}
+
+std::optional<Json> checkpointed_config(const fs::path& folder) {
+  if (!fs::exists(folder / kCheckpointFile)) return std::nullopt;
+  return note_of(load_checkpoint(folder / kCheckpointFile), "config");
+}
+
+}  // namespace ds2p

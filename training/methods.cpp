@@ -1,0 +1,119 @@
+#include <ds2p/training/methods.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/factored_update.h>
+#include <ds2p/algorithms/hebbian.h>
+#include <ds2p/algorithms/pipelines.h>
+#include <ds2p/core/device.h>
+#include <ds2p/training/autoencoder_learner.h>
+
+namespace ds2p {
+namespace {
+
+constexpr int64_t kOnlineBatch = 512;
+// K-SVD holds a dense residual for each sample of a step.
+constexpr int64_t kMaxKsvdValues = int64_t{1} << 25;
+
+// From zero, layer ℓ passes inward S(u·Dᵀ, λ_ℓ) times its step size. If nothing reaches layer 1 for any sample, every
+// code stays at zero and no update can move the atoms.
+void check_lambda(const Dictionaries& start, const Source& data, const std::vector<double>& lambda, double scale) {
+  std::vector<double> strongest(start.size());
+  for (int64_t begin = 0; begin < data.size(); begin += Source::kBlockRows) {
+    at::Tensor passed = data.slice(begin, std::min(begin + Source::kBlockRows, data.size()));
+    for (auto l = std::ssize(start) - 1; l >= 0; --l) {
+      passed = passed.mm(start[l].t());
+      strongest[l] = std::max(strongest[l], passed.abs().max().item<double>());
+      passed = at::softshrink(passed, std::min(lambda[l], strongest[l]));
+    }
+    if (strongest.front() > lambda.front()) return;
+  }
+  auto l = std::ssize(start) - 1;
+  while (strongest[l] > lambda[l]) --l;
+  refuse(
+      "lambda = {:.4g} for layer {} zeroes every code: for this data it must be below {:.4g}, and about a tenth of "
+      "that is usual",
+      lambda[l] * scale, l + 1, strongest[l] * scale);
+}
+
+std::unique_ptr<Learner> altmin_pipeline(const LearnOptions& options, Dictionaries start) {
+  const auto make = [altmin = options.altmin, fitted = options.search.value_or(false)](
+                        const at::Tensor& first, const CodeBudget& budget, const AlternationOptions& atoms) {
+    return std::make_unique<Alternation>(first, altmin_coding(budget, altmin, fitted),
+                                         altmin.epsilons.empty() ? robust_update() : least_squares_update(), atoms);
+  };
+  const auto pipeline = options.method == Method::kAltMinForward ? forward_pipeline : backward_pipeline;
+  return pipeline(options.shape(), std::move(start), {make, stages_of(options), options.seed});
+}
+
+// All the layers together, on all the data. Data that is nearly sparse gets AltMinDict, which ends at the exact atoms.
+// Other data has no such end, and mini-batches reach a good fit far sooner.
+std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, const CodeBudget& budget,
+                                    const Source& data) {
+  constexpr int64_t kTrialSamples = 512;
+  constexpr double kNearlySparse = 0.2;
+  constexpr int64_t kUsesInBatch = 20;
+  for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
+  const at::Tensor atoms = unit_rows(product(start));
+  const at::Tensor trial =
+      unit_rows(data.rows(at::tensor(Random(0, "trial").choose(std::min(kTrialSamples, data.size()), data.size()))));
+  if (pruned_omp(atoms, trial, budget).residuals.median().item<double>() < kNearlySparse)
+    return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
+                                         factored_update(shape, start, robust_update()));
+  const int64_t batch = std::max(kUsesInBatch * atoms.size(0) / budget.sparsity, 2 * kOnlineBatch);
+  return std::make_unique<Alternation>(atoms, omp_coding(budget), factored_update(shape, start, online_update()),
+                                       AlternationOptions{.batch_size = batch});
+}
+
+std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::Tensor& start, const CodeBudget& budget,
+                                         std::optional<double> lambda, const Source& data) {
+  const AlternationOptions online{.batch_size = options.batch_size.value_or(kOnlineBatch)};
+  AlternationOptions whole{.batch_size = options.batch_size};
+  switch (options.method) {
+    case Method::kOnline:
+      return std::make_unique<Alternation>(start, lasso_coding(budget, lambda), online_update(), online);
+    case Method::kOlshausenField:
+      return std::make_unique<Alternation>(start, lasso_coding(budget, lambda, options.olshausen_field.penalty),
+                                           gradient_update(), online);
+    case Method::kHebbian:
+      return hebbian_learner(start, HebbianRule::kSimple, budget, options.batch_size);
+    case Method::kHebbianUnbiased:
+      return hebbian_learner(start, HebbianRule::kUnbiased, budget, options.batch_size);
+    case Method::kMod:
+      return std::make_unique<Alternation>(start, omp_coding(budget), least_squares_update(), whole);
+    default:
+      if (!options.batch_size && data.size() * data.features() > kMaxKsvdValues)
+        whole.batch_size = ceil_div(kMaxKsvdValues, data.features());
+      return std::make_unique<Alternation>(start, omp_coding(budget), ksvd_update(budget.nonnegative), whole);
+  }
+}
+
+}  // namespace
+
+bool is_pipeline(Method method) { return method == Method::kAltMinForward || method == Method::kAltMinBackward; }
+
+int64_t stages_of(const LearnOptions& options) {
+  return is_pipeline(options.method) ? options.altmin.stages.value_or(std::ssize(options.atoms)) : 1;
+}
+
+std::unique_ptr<Learner> method_learner(const LearnOptions& options, const Source& data, double scale,
+                                        Dictionaries start) {
+  if (is_pipeline(options.method)) return altmin_pipeline(options, std::move(start));
+  const CodeBudget budget{options.sparsity.front(), false, options.nonnegative != Nonnegative::kNone};
+  if (options.method == Method::kAuto) return refinement(options.shape(), std::move(start), budget, data);
+
+  std::vector<double> lambda = options.lambda;
+  for (double& value : lambda) value /= scale;
+  if (!lambda.empty()) check_lambda(start, data, lambda, scale);
+  if (options.method != Method::kAutoencoder)
+    return shallow_learner(options, start.front(), budget,
+                           lambda.empty() ? std::nullopt : std::optional(lambda.front()), data);
+  for (at::Tensor& layer : start) layer = layer.to(find_device(options.device));
+  return autoencoder_learner(options.shape(), start, options.autoencoder, lambda, options.batch_size);
+}
+
+}  // namespace ds2p

@@ -1,0 +1,104 @@
+#include <ds2p/training/recipe.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/algorithms/pipelines.h>
+#include <ds2p/algorithms/search.h>
+#include <ds2p/training/methods.h>
+
+namespace ds2p {
+namespace {
+
+// A given start may have atoms of any norm, or zero ones, which would never move.
+Dictionaries prepare_start(const Dictionaries& given, const LearnOptions& options) {
+  Dictionaries start;
+  for (const at::Tensor& layer : given) start.push_back(layer.detach().to(at::kCPU, at::kDouble));
+  start = normalised(start);
+  for (at::Tensor& layer : start) {
+    const at::Tensor zero = (layer.ne(0).sum(1) == 0).nonzero().squeeze(1);
+    layer = layer.index_copy(0, zero, unit_rows(normal_rows(zero, layer.size(1), options.seed, "zero atoms")))
+                .to(options.scalar_type())
+                .contiguous();
+  }
+  return start;
+}
+
+// With a sparsity of 0 wherever it is yet to be estimated.
+Shape known_shape(const LearnOptions& options) {
+  Shape shape = options.shape();
+  shape.sparsity.resize(shape.atoms.size());
+  return shape;
+}
+
+// Forward, because the product's codes are the sparsest that the data has, and its atoms are far fewer than the
+// samples.
+std::unique_ptr<Learner> deep_search(const LearnOptions& options, Dictionaries start, bool warm) {
+  const auto make = [warm, seed = options.seed](const at::Tensor& first, const CodeBudget& budget,
+                                                const AlternationOptions& /*atoms*/) {
+    return atom_search(first, {budget, warm, seed});
+  };
+  return forward_pipeline(known_shape(options), std::move(start), {make, std::ssize(options.atoms), options.seed});
+}
+
+// The stages of the search, if any, and then those of the method, which starts from what the search found.
+class Recipe final : public Learner {
+ public:
+  Recipe(LearnOptions options, Source data, double scale, const Dictionaries& given)
+      : options_(std::move(options)), data_(std::move(data)), scale_(scale) {
+    const bool searches = options_.search.value_or(false);
+    Dictionaries start = prepare_start(given, options_);
+    // A pipeline draws each stage's start from that stage's own samples.
+    if (start.empty() && (options_.start != Start::kSamples || !(searches || is_pipeline(options_.method))))
+      start = make_start(options_.start.value_or(Start::kSamples), known_shape(options_), data_, options_.seed,
+                         options_.grid);
+    if (searches) {
+      current_ = deep_search(options_, std::move(start), !given.empty());
+      search_stages_ = current_->stages();
+    } else {
+      current_ = method_learner(options_, data_, scale_, std::move(start));
+    }
+  }
+
+  [[nodiscard]] int64_t stages() const override { return search_stages_ + stages_of(options_); }
+
+  Source begin_stage(const Source& previous) override {
+    if (stages_begun_++ != search_stages_ || search_stages_ == 0) return current_->begin_stage(previous);
+    const Model found = current_->model();
+    if (options_.sparsity.empty()) options_.sparsity = found.sparsity();
+    current_ = method_learner(options_, data_, scale_, found.dictionaries);
+    return current_->begin_stage(data_);
+  }
+
+  [[nodiscard]] std::optional<int64_t> batch_size() const override { return current_->batch_size(); }
+  Step step(const Source& batch) override { return current_->step(batch); }
+  void exchange(State& state) override { current_->exchange(state); }
+
+  [[nodiscard]] Model model() const override {
+    Model model = current_->model();
+    if (options_.sparsity.empty() || !model.encoder) return model;
+    const int64_t layer = model.span(0).first - 1;
+    model.encoder->omp = {.sparsity = std::min(options_.shape().hidden_sparsity(layer), model.features()),
+                          .nonnegative = options_.shape().has_nonnegative_codes(layer)};
+    return model;
+  }
+
+ private:
+  LearnOptions options_;
+  Source data_;
+  double scale_;
+  int64_t search_stages_ = 0;
+  int64_t stages_begun_ = 0;
+  std::unique_ptr<Learner> current_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_learner(const LearnOptions& options, const Source& data, double scale,
+                                      const Dictionaries& given) {
+  return std::make_unique<Recipe>(options, data, scale, given);
+}
+
+}  // namespace ds2p

@@ -1,0 +1,15 @@
+/// From options to a learner: the start, the search if there is one, and then the method itself.
+#pragma once
+
+#include <memory>
+
+#include <ds2p/training/learn_options.h>
+
+namespace ds2p {
+
+/// `options` are resolved, and `data` has been divided by `scale`. `given` is the user's start, or empty.
+/// Whatever their own coder, its models remember their budget in `encoder.omp`.
+[[nodiscard]] std::unique_ptr<Learner> make_learner(const LearnOptions& options, const Source& data, double scale,
+                                                    const Dictionaries& given);
+
+}  // namespace ds2p
