@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.24)
 project(ds2p VERSION 0.1.0 LANGUAGES CXX)
 
 option(DS2P_BUILD_PROGRAM "Build the ds2p program, which needs image, archive and report libraries" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(DS2P_WITH_MPI "Let the program run under mpirun" ON DS2P_BUILD_PROGRAM OFF)
 option(DS2P_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DS2P_BUILD_EXAMPLES "Build the examples here, not as a project of their own" OFF)
 

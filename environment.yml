@@ -19,6 +19,7 @@ dependencies:
   - libvips=8.18.2
   - glib=2.90.0
   - libzip=1.12.1
+  - openmpi=5.0.11
   - libboost-headers=1.91.0
   # Building, testing and linting.
   - cxx-compiler=2.0.0

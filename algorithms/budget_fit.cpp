@@ -106,9 +106,11 @@ Source bounded_sample(const Source& samples, int64_t atoms, int64_t sparsity, in
   constexpr int64_t kMostValues = int64_t{1} << 25;
   const int64_t wanted = std::max(kUses * atoms / sparsity, kLeastRows);
   const int64_t rows = std::min(wanted, std::max<int64_t>(kMostValues / samples.features(), 1));
-  if (samples.size() <= rows) return samples.cached();
-  const at::Tensor picked = at::tensor(Random(seed, "bounded sample").choose(rows, samples.size()));
-  return samples.subset(std::get<0>(picked.sort())).cached();
+  const Source picked =
+      samples.size() <= rows
+          ? samples
+          : samples.subset(at::tensor(Random(seed, "bounded sample").choose(rows, samples.size())).msort());
+  return Source(picked.gathered()).divided(picked.division());
 }
 
 }  // namespace ds2p

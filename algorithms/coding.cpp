@@ -32,16 +32,17 @@ Coding Coding::improve(const at::Tensor& picked, const Coding& others, double cu
 
 Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
                    const std::function<SparseCodes(const at::Tensor&, const Block&)>& code) {
-  const at::Tensor residuals = at::empty({samples.size()}, at::kDouble);
-  if (samples.size() == 0) return {SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type()), residuals};
-  std::vector<SparseCodes> parts(ceil_div(samples.size(), Source::kBlockRows));
-  for_each_block(samples.size(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
-    const at::Tensor signals = samples.slice(block.begin, block.end);
+  const Source own = samples.own();
+  const at::Tensor residuals = at::empty({own.size()}, at::kDouble);
+  std::vector<SparseCodes> parts(std::max<int64_t>(ceil_div(own.size(), Source::kBlockRows), 1),
+                                 SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type()));
+  for_each_block(own.size(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+    const at::Tensor signals = own.slice(block.begin, block.end);
     parts[block.index] = code(signals, block);
     const at::Tensor gaps = reconstruct(parts[block.index], dictionary).sub_(signals);
     residuals.slice(0, block.begin, block.end).copy_(gaps.norm(2, 1));
   });
-  return {SparseCodes::concatenate(parts), residuals};
+  return {samples.division().whole(SparseCodes::concatenate(parts)), samples.division().whole(residuals)};
 }
 
 Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options) {
@@ -51,8 +52,9 @@ Coding code_all(const at::Tensor& dictionary, const Source& samples, const Coder
 }
 
 Coding refit_all(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, bool nonnegative) {
+  const SparseCodes own = samples.division().own(codes);
   return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& block) {
-    return refit(dictionary, signals, codes.slice(block.begin, block.end), nonnegative);
+    return refit(dictionary, signals, own.slice(block.begin, block.end), nonnegative);
   });
 }
 

@@ -29,7 +29,7 @@ struct Coding {
   [[nodiscard]] Coding improve(const at::Tensor& picked, const Coding& others, double cutoff) const;
 };
 
-/// Codes `samples` block by block with `code(signals, block)`.
+/// Codes `samples` block by block with `code(signals, block)`. In a team, the blocks are of this process's own rows.
 [[nodiscard]] Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
                                  const std::function<SparseCodes(const at::Tensor&, const Block&)>& code);
 

@@ -100,7 +100,7 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
   const SerialScope serial;
   const at::Tensor atoms = unit_rows(product(model.dictionaries)).contiguous();
   const CodeBudget budget{model.encoder->omp.sparsity, true, model.encoder->omp.nonnegative};
-  const Survey found = survey(bounded_sample(training, atoms.size(0), budget.sparsity, 0));
+  const Survey found = survey(bounded_sample(training.undivided(), atoms.size(0), budget.sparsity, 0));
   const auto scaled = [&](const at::Tensor& rows) { return (rows.to(at::kDouble) / found.scale).to(atoms.dtype()); };
   const auto judge = [&](const Source& samples, const BudgetFit* levels) {
     BudgetFit fit = fit_to_budget(atoms, samples, budget, kRounding);

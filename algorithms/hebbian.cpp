@@ -1,6 +1,7 @@
 #include <ds2p/algorithms/hebbian.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <ATen/ATen.h>
@@ -24,19 +25,8 @@ constexpr double kLeastDecoded = 0.7;
 
 // Sums over a batch.
 struct Sums {
-  at::Tensor pulls;  // [atoms, features]
-  double magnitude = 0;
-  double entries = 0;
-  double squared_residual = 0;
-  double decoded = 0;
-
-  void operator+=(const Sums& other) {
-    pulls = pulls.defined() ? pulls.add_(other.pulls) : other.pulls;
-    magnitude += other.magnitude;
-    entries += other.entries;
-    squared_residual += other.squared_residual;
-    decoded += other.decoded;
-  }
+  at::Tensor pulls;   // [atoms, features]
+  at::Tensor totals;  // float64: the entries' magnitudes, their count, the squared residuals and the decoded samples.
 };
 
 class HebbianLearner final : public Learner {
@@ -52,16 +42,23 @@ class HebbianLearner final : public Learner {
   Step step(const Source& batch) override {
     place_threshold(batch);
     const at::Tensor gram = rule_ == HebbianRule::kUnbiased ? dictionary_.mm(dictionary_.t()) : at::Tensor();
-    Sums sums;
+    const Source own = batch.own();
+    const Sums sums{at::zeros_like(dictionary_), at::zeros({4}, at::kDouble)};
     reduce_blocks(
-        batch.size(), Source::kBlockRows,
-        [&](const Block& block, int /*worker*/) { return sum(batch.slice(block.begin, block.end), gram); },
-        [&](const Sums& part) { sums += part; });
+        own.size(), Source::kBlockRows,
+        [&](const Block& block, int /*worker*/) { return sum(own.slice(block.begin, block.end), gram); },
+        [&](const Sums& part) {
+          sums.pulls.add_(part.pulls);
+          sums.totals.add_(part.totals);
+        });
+    for (const at::Tensor& values : {sums.pulls, sums.totals}) batch.division().sum(values);
+    const auto totals = sums.totals.accessor<double, 1>();
+    const auto [magnitude, entries, squared_residual, decoded] = std::array{totals[0], totals[1], totals[2], totals[3]};
 
     // An estimate of each atom's error. A small batch gives few atoms a say, and must not throw those far.
     const auto atoms = static_cast<double>(dictionary_.size(0));
-    const double uses = std::max(sums.entries / atoms, 1e-9);
-    at::Tensor move = sums.pulls / std::max(sums.magnitude / atoms, 8 * threshold_);
+    const double uses = std::max(entries / atoms, 1e-9);
+    at::Tensor move = sums.pulls / std::max(magnitude / atoms, 8 * threshold_);
     move = move - dictionary_ * (move * dictionary_).sum(1, true);
     if (!std::isfinite(move.sum().item<double>())) throw Divergence("the Hebbian step gave NaN or an infinity");
     // While the error leads, one step goes the way of the last. Once noise does, it undoes part of it.
@@ -72,12 +69,12 @@ class HebbianLearner final : public Learner {
     seen_ += std::max(uses, static_cast<double>(batch.size() * budget_.sparsity) / atoms);
 
     const auto count = static_cast<double>(batch.size());
-    return {{{"residual", std::sqrt(sums.squared_residual / count)},
-             {"nonzeros", sums.entries / count},
-             {"decoded", sums.decoded / count},
+    return {{{"residual", std::sqrt(squared_residual / count)},
+             {"nonzeros", entries / count},
+             {"decoded", decoded / count},
              {"threshold", threshold_},
              {"rate", rate}},
-            judge(sums.decoded / count, rate * move.norm().item<double>() / std::sqrt(atoms)),
+            judge(decoded / count, rate * move.norm().item<double>() / std::sqrt(atoms)),
             std::max(averaged_ / kAveragedUses, seen_ / (kMostSteps * kUsesInBatch))};
   }
 
@@ -103,7 +100,7 @@ class HebbianLearner final : public Learner {
   // Halfway between the weakest correlation that the budget admits and the strongest that it does not, for the median
   // sample. Where thresholding decodes, that is the middle of the gap.
   void place_threshold(const Source& batch) {
-    const at::Tensor signals = batch.slice(0, std::min(batch.size(), Source::kBlockRows));
+    const at::Tensor signals = batch.subset(at::arange(std::min(batch.size(), Source::kBlockRows))).gathered();
     const at::Tensor sizes = at::constant_pad_nd(strengths(signals.mm(dictionary_.t())), {0, 1});
     const at::Tensor leaders = std::get<0>(sizes.topk(budget_.sparsity + 1, 1));
     threshold_ = std::max(leaders.slice(1, -2).mean(1).median().item<double>(), kLeastStep);
@@ -129,8 +126,9 @@ class HebbianLearner final : public Learner {
       signs.offsets = at::arange(codes.entries() + 1);
     }
     return {codes.entries() > 0 ? reconstruct(signs.transposed(), errors) : at::zeros_like(dictionary_),
-            codes.values.abs().sum().item<double>(), static_cast<double>(codes.entries()),
-            residuals.square().sum().item<double>(), (codes.offsets.diff() == budget_.sparsity).sum().item<double>()};
+            at::tensor({codes.values.abs().sum().item<double>(), static_cast<double>(codes.entries()),
+                        residuals.square().sum().item<double>(),
+                        (codes.offsets.diff() == budget_.sparsity).sum().item<double>()})};
   }
 
   [[nodiscard]] std::optional<std::string> judge(double decoded, double step) const {

@@ -33,6 +33,7 @@ class Pipeline : public Learner {
   [[nodiscard]] const at::Tensor& dictionary() const { return learner_->dictionary(); }
   [[nodiscard]] EncoderOptions encoder() const { return learner_->encoder(); }
 
+  [[nodiscard]] const Division& division() const { return samples_.division(); }
   [[nodiscard]] at::Tensor trusted_atoms() const { return learner_->trusted_atoms(); }
 
   // The stage learns from `trusted`, and codes all of `samples`. `first` is its start, or undefined.
@@ -134,7 +135,7 @@ class BackwardPipeline final : public Pipeline {
   Source finish_stage() {
     outer_.insert(outer_.begin(), dictionary());
     outer_encoder_ = encoder_of_product();
-    const Survey next = survey(codes().as_source(), "the outer layer's codes");
+    const Survey next = survey(codes().as_source().divided(division()), "the outer layer's codes");
     scale_ *= next.scale;
     return next.nonzero.map([scale = next.scale](const at::Tensor& rows) { return rows / scale; }).cached();
   }

@@ -33,8 +33,14 @@ at::Tensor residuals_of(const at::Tensor& dictionary, const Source& samples, con
   return residuals;
 }
 
+at::Tensor own_residuals(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes) {
+  const Source own = samples.own();
+  return residuals_of(dictionary, own, samples.division().own(codes), 0, own.size());
+}
+
 // gram += XᵀX and targets += XᵀY. Threads split the atoms, so the order of each sum is that of the samples.
 void add_sums(const SparseCodes& codes, const at::Tensor& signals, const at::Tensor& gram, const at::Tensor& targets) {
+  if (codes.rows() == 0) return;
   const SparseCodes users = codes.transposed();
   AT_DISPATCH_FLOATING_TYPES(gram.scalar_type(), "add_code_gram", [&] {
     cpu::AtomUpdates<scalar_t>::add_code_gram(sparse_view<scalar_t>(codes), sparse_view<scalar_t>(users),
@@ -48,14 +54,16 @@ void add_sums(const SparseCodes& codes, const at::Tensor& signals, const at::Ten
 class LeastSquaresUpdate final : public UpdateStep {
  public:
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
-    const SparseCodes& codes = coding.codes;
+    const Source own = samples.own();
+    const SparseCodes codes = samples.division().own(coding.codes);
     const at::Tensor gram = dictionary.new_zeros({codes.atoms, codes.atoms});
     const at::Tensor targets = at::zeros_like(dictionary);
     const int64_t chunk = std::max(kChunkValues / samples.features(), Source::kBlockRows);
-    for (int64_t begin = 0; begin < samples.size(); begin += chunk) {
-      const int64_t end = std::min(begin + chunk, samples.size());
-      add_sums(codes.slice(begin, end), residuals_of(dictionary, samples, codes, begin, end), gram, targets);
+    for (int64_t begin = 0; begin < own.size(); begin += chunk) {
+      const int64_t end = std::min(begin + chunk, own.size());
+      add_sums(codes.slice(begin, end), residuals_of(dictionary, own, codes, begin, end), gram, targets);
     }
+    for (const at::Tensor& sums : {gram, targets}) samples.division().sum(sums);
     const at::Tensor usage = gram.diagonal();
     usage.mul_(1 + kRidge * rounding_level(dictionary.scalar_type())).masked_fill_(usage == 0, 1);
     const at::Tensor factor = at::linalg_cholesky(gram.t());
@@ -87,7 +95,7 @@ class KsvdUpdate final : public UpdateStep {
 
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
-    const at::Tensor residuals = residuals_of(dictionary, samples, codes, 0, samples.size());
+    const at::Tensor residuals = samples.division().whole(own_residuals(dictionary, samples, codes));
     const SparseCodes users = codes.transposed();
     const at::Tensor atoms = dictionary.clone();
     AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "ksvd_sweep", [&] {
@@ -112,8 +120,11 @@ class OnlineUpdate final : public UpdateStep {
     // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
     constexpr double kForgetting = 25;
     const double before = std::exchange(seen_, seen_ + static_cast<double>(samples.size()));
-    const double kept = std::pow(before / seen_, kForgetting);
-    add_sums(codes, samples.all(), gram_.mul_(kept), targets_.mul_(kept));
+    // In a team, the leader alone brings the old sums.
+    const Division& division = samples.division();
+    const double kept = leads(division.team()) ? std::pow(before / seen_, kForgetting) : 0;
+    add_sums(division.own(codes), samples.own().all(), gram_.mul_(kept), targets_.mul_(kept));
+    for (const at::Tensor& sums : {gram_, targets_}) division.sum(sums);
     // Each atom is held back by one typical use of itself. Otherwise a rare atom, whose sums have been forgotten, would
     // jump to fit the first tiny entry that noise gives it.
     const double inertia = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
@@ -150,8 +161,10 @@ class GradientUpdate final : public UpdateStep {
  public:
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
-    const at::Tensor descent =
-        reconstruct(codes.transposed(), residuals_of(dictionary, samples, codes, 0, samples.size()));
+    const SparseCodes own = samples.division().own(codes);
+    const at::Tensor descent = own.rows() > 0 ? reconstruct(own.transposed(), own_residuals(dictionary, samples, codes))
+                                              : at::zeros_like(dictionary);
+    samples.division().sum(descent);
     const auto curvature = reconstruct(codes, descent).square().sum().item<double>();
     if (!(curvature > 0)) return dictionary.clone();
     // The full step fits one batch, so a batch with few uses of each atom gets a part of it.
@@ -180,7 +193,7 @@ at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& sa
   });
   Coding scaled = coding;
   scaled.codes.values = coding.codes.values * scales.index_select(0, coding.codes.entry_rows());
-  return LeastSquaresUpdate().update(dictionary, weighted, scaled);
+  return LeastSquaresUpdate().update(dictionary, weighted.divided(samples.division()), scaled);
 }
 
 std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }

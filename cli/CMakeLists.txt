@@ -1,10 +1,22 @@
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 ds2p_add_folder(ds2p_app)
-target_link_libraries(ds2p_app PRIVATE CLI11::CLI11 indicators::indicators)
+target_link_libraries(ds2p_app PRIVATE CLI11::CLI11 indicators::indicators ${CMAKE_DL_LIBS})
 target_compile_definitions(ds2p_app PRIVATE DS2P_VERSION="${PROJECT_VERSION}")
 
 add_executable(ds2p_program main/main.cpp)
 ds2p_configure(ds2p_program)
 set_target_properties(ds2p_program PROPERTIES OUTPUT_NAME ds2p)
 target_link_libraries(ds2p_program PRIVATE ds2p_app)
+
+# MPI is in a module of its own, so a plain run neither loads nor needs it.
+if(DS2P_WITH_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  add_library(ds2p_mpi MODULE mpi/mpi_team.cpp)
+  ds2p_configure(ds2p_mpi)
+  target_link_libraries(ds2p_mpi PRIVATE torch MPI::MPI_CXX)
+  set_target_properties(ds2p_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ds2p_mpi LIBRARY DESTINATION lib)
+  add_dependencies(ds2p_program ds2p_mpi)
+endif()

@@ -38,9 +38,14 @@ WatchMaker progress_on(std::ostream& messages) {
   return [&messages](const std::string& name) { return show_progress(name, messages, interrupted); };
 }
 
-int conclude(const std::vector<Run>& runs, const fs::path& folder, Streams streams) {
+Destination destination_of(const Arguments& arguments) {
+  return {arguments.out, arguments.overwrite, arguments.resume, arguments.team};
+}
+
+int conclude(const std::vector<Run>& runs, const Arguments& arguments, Streams streams) {
+  if (!leads(arguments.team)) return 0;
   if (!runs.empty()) streams.messages << "Data: " << runs.front().summary.data << '\n';
-  streams.out << verdict_of(runs).text() << "Report: " << fs::absolute(folder / kReportFile).string() << '\n';
+  streams.out << verdict_of(runs).text() << "Report: " << fs::absolute(arguments.out / kReportFile).string() << '\n';
   const auto any = [&](Stop stop) {
     return std::ranges::any_of(runs, [&](const Run& run) { return run.summary.training.stop() == stop; });
   };
@@ -88,18 +93,15 @@ int train_command(const Arguments& arguments, Streams streams) {
   if (const auto own = arguments.resume && !arguments.config ? checkpointed_config(arguments.out) : std::nullopt)
     patches.insert(patches.begin(), *own);
   const Request request(arguments.config, patches);
-  return conclude(
-      {train(request, {arguments.out, arguments.overwrite, arguments.resume}, progress_on(streams.messages))},
-      arguments.out, streams);
+  return conclude({train(request, destination_of(arguments), progress_on(streams.messages))}, arguments, streams);
 }
 
 int compare_command(const Arguments& arguments, Streams streams) {
   const Request request(arguments.config, arguments.patches);
   std::vector<Method> methods;
   read_json(Json(arguments.methods), methods, "--method");
-  return conclude(
-      compare(request, methods, {arguments.out, arguments.overwrite, arguments.resume}, progress_on(streams.messages)),
-      arguments.out, streams);
+  return conclude(compare(request, methods, destination_of(arguments), progress_on(streams.messages)), arguments,
+                  streams);
 }
 
 int report_command(const Arguments& arguments, Streams streams) {
@@ -135,7 +137,9 @@ int encode_command(const Arguments& arguments, Streams streams) {
   CoderChoice choice = arguments.coder;
   choice.masked = arguments.mask.has_value();
   saved.model.encoder = choose_encoder(saved.model, choice);
-  const CodesFile file = encode_file(saved, arguments.input, arguments.mask, notes_on(streams.messages));
+  const CodesFile file =
+      encode_file(saved, arguments.input, arguments.mask, notes_on(streams.messages), arguments.team);
+  if (!leads(arguments.team)) return 0;
   write_codes(arguments.out, file);
   streams.messages << fmt::format("Wrote {} codes with {:.2f} non-zeros each to {}\n", file.codes.rows(),
                                   file.codes.mean_nonzeros(), arguments.out.string());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ds2p/core/options_json.h>
+#include <ds2p/core/team.h>
 #include <ds2p/experiments/coder_choice.h>
 
 namespace ds2p {
@@ -33,6 +34,7 @@ struct Arguments {
   std::filesystem::path out;
   bool overwrite = false;
   bool resume = false;
+  TeamPointer team;
 };
 
 struct Streams {

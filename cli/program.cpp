@@ -79,13 +79,16 @@ class Parser {
     report.add_option("DIR", arguments_.folders, "Run folders, or folders of them")->required();
   }
 
-  int run(const std::vector<std::string>& words, Streams streams) {
+  int run(const std::vector<std::string>& words, Streams streams, const TeamPointer& team) {
     try {
       app_.parse(std::vector(words.rbegin(), words.rend()));
     } catch (const CLI::ParseError& error) {
       return app_.exit(error, streams.out, streams.messages) == 0 ? 0 : kExitBadInput;
     }
-    return command_(arguments_, streams);
+    arguments_.team = team;
+    // The leader does the other commands alone.
+    const bool divides = command_ == train_command || command_ == compare_command || command_ == encode_command;
+    return divides || leads(team) ? command_(arguments_, streams) : 0;
   }
 
  private:
@@ -238,13 +241,14 @@ class Parser {
 
 }  // namespace
 
-int run_program(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& messages) {
+int run_program(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& messages,
+                const TeamPointer& team) {
   const auto fail = [&](const char* message, int status) {
     messages << "ds2p: " << message << '\n';
     return status;
   };
   try {
-    return Parser().run(arguments, {out, messages});
+    return Parser().run(arguments, {out, messages}, team);
   } catch (const InputError& error) {
     return fail(error.what(), kExitBadInput);
   } catch (const c10::Error& error) {

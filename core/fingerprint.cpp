@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
@@ -15,8 +16,10 @@ void Fingerprint::mix(uint64_t word) { state_ = std::rotl((state_ ^ word) * 0x9e
 
 void Fingerprint::add(const at::Tensor& tensor) {
   const at::Tensor values = tensor.cpu().contiguous();
-  const auto* bytes = static_cast<const char*>(values.const_data_ptr());
-  const size_t size = values.nbytes();
+  mix(static_cast<const char*>(values.const_data_ptr()), values.nbytes());
+}
+
+void Fingerprint::mix(const char* bytes, size_t size) {
   mix(size);
   uint64_t word = 0;
   size_t done = 0;
@@ -27,13 +30,26 @@ void Fingerprint::add(const at::Tensor& tensor) {
   for (; done < size; ++done) mix(static_cast<unsigned char>(bytes[done]));
 }
 
+// Each row is hashed with its position, and the hashes are added, which can be done in any order.
 void Fingerprint::add_rows(const Source& rows) {
+  const Source own = rows.own();
   const auto of_block = [&](const Block& block, int /*worker*/) {
-    Fingerprint part;
-    part.add(rows.slice(block.begin, block.end));
-    return part.state_;
+    const at::Tensor values = own.slice(block.begin, block.end);
+    const size_t width = values.nbytes() / block.size();
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < block.size(); ++i) {
+      Fingerprint row;
+      row.mix(rows.division().position(block.begin + i));
+      row.mix(static_cast<const char*>(values.const_data_ptr()) + i * width, width);
+      sum += row.state_;
+    }
+    return sum;
   };
-  reduce_blocks(rows.size(), Source::kBlockRows, of_block, [&](uint64_t part) { mix(part); });
+  uint64_t total = 0;
+  reduce_blocks(own.size(), Source::kBlockRows, of_block, [&](uint64_t sum) { total += sum; });
+  const at::Tensor totals = rows.division().gather(at::tensor({std::bit_cast<int64_t>(total)}));
+  mix(std::accumulate(totals.const_data_ptr<int64_t>(), totals.const_data_ptr<int64_t>() + totals.numel(),
+                      uint64_t{0}));
 }
 
 std::string Fingerprint::text() const { return fmt::format("{:016x}", state_); }

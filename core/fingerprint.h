@@ -11,13 +11,14 @@ namespace ds2p {
 class Fingerprint {
  public:
   void add(const at::Tensor& tensor);
-  /// One pass over the rows.
+  /// One pass over the rows, with the same result however a team divides it.
   void add_rows(const Source& rows);
 
   [[nodiscard]] std::string text() const;
 
  private:
   void mix(uint64_t word);
+  void mix(const char* bytes, size_t size);
 
   uint64_t state_ = 0;
 };

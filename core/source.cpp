@@ -34,18 +34,47 @@ at::Tensor Source::slice(int64_t begin, int64_t end) const {
 }
 
 Source Source::subset(const at::Tensor& indices) const {
-  return {indices.size(0), features_,
-          [whole = *this, indices](const at::Tensor& picked) { return whole.rows(indices.index_select(0, picked)); }};
+  const auto read = [whole = *this, indices](const at::Tensor& picked) {
+    return whole.rows(indices.index_select(0, picked));
+  };
+  return Source(indices.size(0), features_, read).divided(division_.subset(indices));
 }
 
 Source Source::map(std::function<at::Tensor(const at::Tensor&)> transform) const {
-  return {size_, features_, [raw = *this, transform = std::move(transform)](const at::Tensor& picked) {
-            return transform(raw.rows(picked));
-          }};
+  const auto read = [raw = *this, transform = std::move(transform)](const at::Tensor& picked) {
+    return transform(raw.rows(picked));
+  };
+  return Source(size_, features_, read).divided(division_);
+}
+
+Source Source::divided(Division division) const {
+  Source source = *this;
+  source.division_ = std::move(division);
+  source.own_memory_ = at::Tensor();
+  return source;
+}
+
+Source Source::own() const {
+  if (!division_.team() || size_ == 0) return undivided();
+  if (own_memory_.defined()) return own_memory_;
+  if (division_.positions().numel() == 0) return slice(0, 1).slice(0, 0, 0);
+  return undivided().subset(division_.positions());
 }
 
 Source Source::cached() const {
-  if (!reader_ || size_ == 0 || size_ * features_ > kMaxCachedValues) return *this;
+  if (!reader_ || size_ == 0) return *this;
+  if (division_.team()) {
+    const at::Tensor memory = own().cached().memory_;
+    if (!memory.defined()) return *this;
+    const auto read = [raw = *this, memory](const at::Tensor& picked) {
+      const at::Tensor places = raw.division_.own_places(picked);
+      return places.defined() ? memory.index_select(0, places) : raw.rows(picked);
+    };
+    Source source = Source(size_, features_, read).divided(division_);
+    source.own_memory_ = memory;
+    return source;
+  }
+  if (size_ * features_ > kMaxCachedValues) return *this;
   const at::Tensor memory = slice(0, 1).new_empty({size_, features_});
   for_each_block(size_, kBlockRows, [&](const Block& block, int /*worker*/) {
     memory.slice(0, block.begin, block.end).copy_(slice(block.begin, block.end));

@@ -5,6 +5,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <ds2p/core/division.h>
+
 namespace ds2p {
 
 /// Signals [size, features] that are read on demand, so they need not fit in memory. A row depends on its index alone,
@@ -32,14 +34,26 @@ class Source {
   [[nodiscard]] Source subset(const at::Tensor& indices) const;
   /// Each read passes through `transform`, which treats rows separately and keeps their shape.
   [[nodiscard]] Source map(std::function<at::Tensor(const at::Tensor&)> transform) const;
-  /// The same rows, read into memory if they are few enough.
+  /// The same rows, with this process's own read into memory if they are few enough.
   [[nodiscard]] Source cached() const;
+
+  /// The same rows, for a team that divides each pass over them. Any process can still read any row. Subsets, maps and
+  /// caches keep the division.
+  [[nodiscard]] Source divided(Division division) const;
+  [[nodiscard]] Source undivided() const { return divided({}); }
+  [[nodiscard]] const Division& division() const { return division_; }
+  /// This process's rows.
+  [[nodiscard]] Source own() const;
+  /// Like `all`, but a team reads them together.
+  [[nodiscard]] at::Tensor gathered() const { return division_.whole(own().cached().all()); }
 
  private:
   int64_t size_;
   int64_t features_;
   Reader reader_;
   at::Tensor memory_;
+  Division division_;
+  at::Tensor own_memory_;
 };
 
 }  // namespace ds2p

@@ -15,13 +15,14 @@ constexpr int64_t kMaxWhitenedFeatures = 16384;
 // The mean over samples of what `sum_of(block of signals)` sums, after the steps that are fitted so far.
 template <typename Sum>
 at::Tensor average(const Preprocessing& steps, const Source& data, const Sum& sum_of) {
-  at::Tensor total;
+  const Source own = data.own();
+  const auto sum_rows = [&](const at::Tensor& rows) { return sum_of(steps.apply(rows.to(at::kDouble)).signals); };
+  const at::Tensor total = sum_rows(at::empty({0, data.features()}));
   reduce_blocks(
-      data.size(), Source::kBlockRows,
-      [&](const Block& block, int /*worker*/) {
-        return sum_of(steps.apply(data.slice(block.begin, block.end).to(at::kDouble)).signals);
-      },
-      [&](const at::Tensor& sum) { total = total.defined() ? total.add_(sum) : sum; });
+      own.size(), Source::kBlockRows,
+      [&](const Block& block, int /*worker*/) { return sum_rows(own.slice(block.begin, block.end)); },
+      [&](const at::Tensor& sum) { total.add_(sum); });
+  data.division().sum(total);
   return total / data.size();
 }
 

@@ -1,10 +1,6 @@
 #include <ds2p/experiments/checkpoints.h>
 
-#include <array>
-
 #include <fmt/ranges.h>
-
-#include <ds2p/core/fingerprint.h>
 
 namespace ds2p {
 namespace {
@@ -36,17 +32,6 @@ void list_changes(const Json& before, const Json& now, const std::string& key, s
 
 }  // namespace
 
-Fingerprints::Fingerprints(const Problem& problem) {
-  Fingerprint of_data;
-  of_data.add_rows(problem.training);
-  of_data.add(problem.held_out);
-  data = fmt::format("{} rows with the fingerprint {}", problem.training.size() + problem.held_out.size(0),
-                     of_data.text());
-  Fingerprint of_start;
-  for (const at::Tensor& layer : problem.start) of_start.add(layer);
-  start = "atoms with the fingerprint " + of_start.text();
-}
-
 RunCheckpoints::RunCheckpoints(const fs::path& folder, const RunConfig& config, bool resume)
     : path_(folder / kCheckpointFile), notes_{{"config", text_of(as_json(config))}} {
   if (!resume || !fs::exists(path_)) return;
@@ -58,8 +43,9 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, const RunConfig& config, 
           fmt::join(changes, "; "));
 }
 
-void RunCheckpoints::set_inputs(const Fingerprints& inputs) {
-  for (const auto& [key, now] : {std::pair{"data", inputs.data}, std::pair{"start", inputs.start}}) {
+void RunCheckpoints::set_inputs(const Problem& problem) {
+  for (const auto& [key, now] :
+       {std::pair{"data", problem.data_fingerprint}, std::pair{"start", problem.start_fingerprint}}) {
     notes_[key] = now;
     require(resumed_.stages.empty() || resumed_.notes[key] == now,
             "cannot resume the run in {}: the {} has changed, from {} to {}", path_.parent_path().string(), key,

@@ -11,14 +11,6 @@
 
 namespace ds2p {
 
-/// Of the data that learners see, and of their start.
-struct Fingerprints {
-  explicit Fingerprints(const Problem& problem);
-
-  std::string data;
-  std::string start;
-};
-
 class RunCheckpoints {
  public:
   /// With `resume`, reads the folder's checkpoint if it has one, and refuses a `config` that differs from that run's in
@@ -26,7 +18,7 @@ class RunCheckpoints {
   RunCheckpoints(const std::filesystem::path& folder, const RunConfig& config, bool resume);
 
   /// Refuses data or a start that differs from the checkpoint's.
-  void set_inputs(const Fingerprints& inputs);
+  void set_inputs(const Problem& problem);
 
   /// What the run goes on from: empty if it begins afresh.
   [[nodiscard]] const Checkpoint& stages() const { return resumed_.stages; }

@@ -19,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int64_t kRowsBetweenMeetings = 1 << 16;  // For each process of a team.
+
 constexpr const char* kMeans = "means";
 constexpr const char* kNorms = "norms";
 constexpr const char* kImageSize = "image_size";      // Each image's height and width.
@@ -33,28 +35,28 @@ at::ScalarType depth_of(int64_t bits) {
 
 class FileEncoder {
  public:
-  explicit FileEncoder(const SavedModel& saved) : saved_(saved) {}
+  FileEncoder(const SavedModel& saved, TeamPointer team) : saved_(saved), team_(std::move(team)) {}
 
   void add_rows(const Source& rows, const std::optional<Source>& mask, const std::string& name) {
     require(rows.features() == saved_.model.features(), "{} has {} features, but the model has {}", name,
             rows.features(), saved_.model.features());
     require(rows.size() > 0, "{} has no rows", name);
     const Encoder encoder(saved_.model, rows.size());
-    const at::ScalarType dtype = saved_.model.dictionaries.front().scalar_type();
-    reduce_blocks(
-        rows.size(), Source::kBlockRows,
-        [&](const Block& block, int /*worker*/) {
-          const at::Tensor missing = mask ? mask->slice(block.begin, block.end) != 0 : at::Tensor();
-          at::Tensor signals = rows.slice(block.begin, block.end);
-          if (mask) signals = signals.masked_fill(missing, 0);
-          check_finite(signals, name, block.begin);
-          return encode(encoder, signals.to(at::promote_types(signals.scalar_type(), dtype)), missing);
-        },
-        [&](const Part& part) {
-          spool_.append(part.codes);
-          spool_.append(kMeans, part.means);
-          spool_.append(kNorms, part.norms);
-        });
+    // A team meets after each stretch of rows. One that is too short to divide is done by all.
+    const int64_t stretch = team_ ? kRowsBetweenMeetings * team_->size() : rows.size();
+    for (int64_t begin = 0; begin < rows.size(); begin += stretch) {
+      const int64_t count = std::min(stretch, rows.size() - begin);
+      if (!team_ || count < team_->size()) {
+        encode_range(encoder, rows, mask, name, begin, begin + count, [&](const Part& part) { keep(part); });
+        continue;
+      }
+      const Division division(team_, count);
+      const int64_t first = begin + division.position(0);
+      std::vector<Part> parts;
+      encode_range(encoder, rows, mask, name, first, first + division.positions().numel(),
+                   [&](const Part& part) { parts.push_back(part); });
+      keep(whole(parts, division));
+    }
   }
 
   void add_image(const fs::path& path, const std::optional<fs::path>& mask) {
@@ -75,7 +77,7 @@ class FileEncoder {
     spool_.append(kImageNames, at::from_blob(name.data(), {std::ssize(name)}, at::kByte));
   }
 
-  [[nodiscard]] CodesFile finish() { return spool_.finish(); }
+  [[nodiscard]] CodesFile finish() { return leads(team_) ? spool_.finish() : CodesFile{}; }
 
  private:
   struct Part {
@@ -83,6 +85,38 @@ class FileEncoder {
     at::Tensor means;
     at::Tensor norms;
   };
+
+  void encode_range(const Encoder& encoder, const Source& rows, const std::optional<Source>& mask,
+                    const std::string& name, int64_t begin, int64_t end,
+                    const std::function<void(const Part&)>& take) const {
+    const at::ScalarType dtype = saved_.model.dictionaries.front().scalar_type();
+    const auto encode_block = [&](const Block& block, int /*worker*/) {
+      const at::Tensor missing = mask ? mask->slice(begin + block.begin, begin + block.end) != 0 : at::Tensor();
+      at::Tensor signals = rows.slice(begin + block.begin, begin + block.end);
+      if (mask) signals = signals.masked_fill(missing, 0);
+      check_finite(signals, name, begin + block.begin);
+      return encode(encoder, signals.to(at::promote_types(signals.scalar_type(), dtype)), missing);
+    };
+    reduce_blocks(end - begin, Source::kBlockRows, encode_block, take);
+  }
+
+  [[nodiscard]] static Part whole(const std::vector<Part>& parts, const Division& division) {
+    const auto all = [&]<typename T>(T Part::* member) {
+      const auto values = parts | std::views::transform(member);
+      return std::vector<T>(values.begin(), values.end());
+    };
+    const auto joined = [&](at::Tensor Part::* extra) {
+      return (parts.front().*extra).defined() ? division.whole(at::cat(all(extra))) : at::Tensor();
+    };
+    return {division.whole(SparseCodes::concatenate(all(&Part::codes))), joined(&Part::means), joined(&Part::norms)};
+  }
+
+  void keep(const Part& part) {
+    if (!leads(team_)) return;
+    spool_.append(part.codes);
+    spool_.append(kMeans, part.means);
+    spool_.append(kNorms, part.norms);
+  }
 
   // A sample's own mean and norm count its missing entries too, so those are guessed, and the guess is then refined.
   [[nodiscard]] Part encode(const Encoder& encoder, at::Tensor signals, const at::Tensor& missing) const {
@@ -101,6 +135,7 @@ class FileEncoder {
   }
 
   const SavedModel& saved_;
+  TeamPointer team_;
   CodesSpool spool_;
 };
 
@@ -206,10 +241,10 @@ class ImageDecoder {
 }  // namespace
 
 CodesFile encode_file(const SavedModel& saved, const fs::path& data, const std::optional<fs::path>& mask,
-                      const Note& note) {
+                      const Note& note, const TeamPointer& team) {
   require(!mask || !saved.preprocessing.options.whiten,
           "the model whitens, which mixes missing entries into known ones: --mask needs a model that does not");
-  FileEncoder encoder(saved);
+  FileEncoder encoder(saved, team);
   if (!holds_images(data)) {
     const Source rows = open_arrays(data, note);
     encoder.add_rows(rows, mask ? std::optional(open_row_mask(*mask, rows)) : std::nullopt, data.string());

@@ -12,8 +12,10 @@ namespace ds2p {
 
 /// Preprocesses and encodes arrays, or the patches that tile images. `mask` has the data's shape, or is one row for all
 /// samples, and is non-zero where an entry is to be ignored. The extras hold what decoding must put back.
+/// A `team` divides the rows, and only its leader gets the result.
 [[nodiscard]] CodesFile encode_file(const SavedModel& saved, const std::filesystem::path& data,
-                                    const std::optional<std::filesystem::path>& mask, const Note& note);
+                                    const std::optional<std::filesystem::path>& mask, const Note& note,
+                                    const TeamPointer& team = nullptr);
 
 /// Writes the signals to a .npy file or, if the codes are those of an image or a folder of them, the same again.
 void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out, bool overwrite,

@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <ds2p/core/fingerprint.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/random.h>
 #include <ds2p/data/survey.h>
@@ -41,7 +42,8 @@ std::string describe_data(const DataOptions& data, const Problem& problem, const
 
 }  // namespace
 
-Inputs::Inputs(RunConfig config) : config_(std::move(config)), seed_(config_.data.seed.value_or(config_.seed)) {
+Inputs::Inputs(RunConfig config, const TeamPointer& team)
+    : config_(std::move(config)), seed_(config_.data.seed.value_or(config_.seed)) {
   const DataOptions& data = config_.data;
   require(data.path || data.generator,
           "there is no data: pass --data, or give data.path or data.generator in a config");
@@ -50,6 +52,7 @@ Inputs::Inputs(RunConfig config) : config_(std::move(config)), seed_(config_.dat
   if (config_.init) init_ = open_model(*config_.init);
   choose_preprocessing();
   open_data();
+  data_ = data_.divided({team, data_.size()});
   if (config_.truth) truth_ = open_model(*config_.truth).model.dictionaries;
   require(!config_.init_snr || !truth_.empty(),
           "init_snr starts near the truth, and none is known: pass --truth, or --set init_snr=null");
@@ -133,9 +136,21 @@ Problem Inputs::split(int64_t least_samples) const {
   return {without_rows(rows, picked.msort()), rows.rows(picked).to(at::kDouble), {}, {}};
 }
 
+void Inputs::take_fingerprints(Problem& problem) const {
+  Fingerprint data;
+  if (!generator_) data.add_rows(data_);
+  problem.data_fingerprint = fmt::format("{} rows with the fingerprint {}", data_.size(), data.text());
+  Fingerprint start;
+  const bool from_truth_file = config_.init_snr && config_.truth;
+  for (const at::Tensor& layer : from_truth_file ? truth_ : init_.value_or(SavedModel{}).model.dictionaries)
+    start.add(layer);
+  problem.start_fingerprint = "atoms with the fingerprint " + start.text();
+}
+
 Problem Inputs::prepare(int64_t least_samples) const {
   const SerialScope serial;
   Problem problem = split(least_samples);
+  take_fingerprints(problem);
   problem.preprocessing = inherited_ ? *inherited_ : Preprocessing::fit(config_.data.preprocessing, problem.training);
   problem.training = problem.preprocessing.apply_to(problem.training).cached();
   problem.held_out = problem.preprocessing.apply(problem.held_out).signals;

@@ -24,12 +24,17 @@ struct Problem {
 
   Dictionaries truth = {};
   std::optional<SparseCodes> held_out_codes = std::nullopt;
+
+  /// Of what was read from files, before preprocessing, so that they do not depend on rounding.
+  std::string data_fingerprint = {};
+  std::string start_fingerprint = {};
 };
 
 /// A config's inputs, opened but not yet read through, so that the learners' options can be checked before any work.
 class Inputs {
  public:
-  explicit Inputs(RunConfig config);
+  /// A `team` divides each pass over the data.
+  explicit Inputs(RunConfig config, const TeamPointer& team = nullptr);
 
   /// `run` with every choice made, so that it reruns the same job. Refuses what cannot work with these inputs.
   [[nodiscard]] RunConfig resolve(RunConfig run) const;
@@ -40,6 +45,7 @@ class Inputs {
  private:
   void choose_preprocessing();
   void open_data();
+  void take_fingerprints(Problem& problem) const;
   [[nodiscard]] Problem split(int64_t least_samples) const;
 
   RunConfig config_;

@@ -36,21 +36,28 @@ Existing policy_of(const Destination& out) {
   return out.overwrite ? Existing::kOverwrite : Existing::kRefuse;
 }
 
+std::optional<FolderClaim> claim_for(const fs::path& folder, const Destination& out) {
+  return leads(out.team) ? std::optional(claim_run_folder(folder, policy_of(out))) : std::nullopt;
+}
+
 // A run that has its folder, and has yet to begin.
 struct Job {
   Job(RunConfig resolved, fs::path where, const Destination& out)
       : config(std::move(resolved)),
         folder(std::move(where)),
-        claim(claim_run_folder(folder, policy_of(out))),
+        claim(claim_for(folder, out)),
         checkpoints(folder, config, out.resume) {}
 
   RunConfig config;
   fs::path folder;
-  FolderClaim claim;
+  std::optional<FolderClaim> claim;  // Only the leader has one.
   RunCheckpoints checkpoints;
 };
 
 Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& scorer, const Watch& outer) {
+  if (!job.claim)
+    return learn(problem.training, job.config, problem.start,
+                 {.interrupt = outer.interrupt, .resume = job.checkpoints.stages()});
   const Watch watch{.observe =
                         [&](const Progress& progress) {
                           scorer.observe(progress);
@@ -83,6 +90,7 @@ Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch
           .trace = scorer.trace(),
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
+  if (!job.claim) return run;
   write_run(job.folder, run, [&](Run& scored) { scorer.score(learnt.model, scored.summary); });
   write_report(job.folder / kReportFile, {run});
   return run;
@@ -92,10 +100,9 @@ Problem prepare(const Inputs& inputs, std::vector<Job>& jobs) {
   int64_t widest = 0;
   for (const Job& job : jobs) widest = std::max(widest, std::ranges::max(job.config.atoms));
   Problem problem = inputs.prepare(widest);
-  const Fingerprints fingerprints(problem);
   for (Job& job : jobs) {
     if (problem.start.empty()) check_sample_count(problem.training.size(), job.config);
-    job.checkpoints.set_inputs(fingerprints);
+    job.checkpoints.set_inputs(problem);
   }
   return problem;
 }
@@ -110,14 +117,14 @@ void check_folder_name(const std::string& name) {
 }  // namespace
 
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
-  const Inputs inputs(request.base());
+  const Inputs inputs(request.base(), out.team);
   std::vector<Job> jobs{{inputs.resolve(request.single()), out.folder, out}};
   return execute(jobs.front(), prepare(inputs, jobs), watch);
 }
 
 std::vector<Run> compare(const Request& request, const std::vector<Method>& methods, const Destination& out,
                          const WatchMaker& watch) {
-  const Inputs inputs(request.base());
+  const Inputs inputs(request.base(), out.team);
   std::vector<RunConfig> configs;
   std::set<std::string> taken;
   for (const RunConfig& config : request.comparison(methods)) {
@@ -125,7 +132,7 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
     check_folder_name(name);
     require(taken.insert(name).second, "two learners are called {:?}: give each its own name", name);
   }
-  const FolderClaim claim = claim_run_folder(out.folder, policy_of(out));
+  const std::optional<FolderClaim> claim = claim_for(out.folder, out);
   std::vector<Job> jobs;
   jobs.reserve(configs.size());
   for (const RunConfig& config : configs) jobs.emplace_back(config, out.folder / config.name.value_or(""), out);
@@ -134,7 +141,7 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
   std::vector<Run> runs;
   for (const Job& job : jobs) {
     runs.push_back(execute(job, problem, watch));
-    write_report(out.folder / kReportFile, runs);
+    if (claim) write_report(out.folder / kReportFile, runs);
     if (runs.back().summary.training.stop() == Stop::kInterrupted) break;
   }
   return runs;

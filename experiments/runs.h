@@ -15,6 +15,8 @@ struct Destination {
   std::filesystem::path folder;
   bool overwrite = false;
   bool resume = false;
+  /// Its processes divide the data. Only the leader writes, and the others' runs have no trace and no scores.
+  TeamPointer team = nullptr;
 };
 
 /// Makes the Watch for the run of this name, just before it begins.

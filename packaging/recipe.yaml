@@ -27,6 +27,7 @@ requirements:
     - libvips
     - glib
     - libzip
+    - openmpi
   run:
     # Apps that link the library include it.
     - ${{ pin_compatible("nlohmann_json") }}

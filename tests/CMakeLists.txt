@@ -17,6 +17,13 @@ if(DS2P_BUILD_PROGRAM)
 else()
   list(FILTER test_sources EXCLUDE REGEX "/tests/(io|imaging|cli|report|experiments)/")
 endif()
+if(DS2P_WITH_MPI)
+  add_dependencies(ds2p_tests ds2p_program)
+  set_source_files_properties(cli/mpi_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS "DS2P_PROGRAM=\"${PROJECT_BINARY_DIR}/bin/ds2p\";DS2P_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
+else()
+  list(FILTER test_sources EXCLUDE REGEX "/mpi_test.cpp$")
+endif()
 target_sources(ds2p_tests PRIVATE ${test_sources})
 
 # Two shards, which CTest runs side by side.

@@ -110,19 +110,23 @@ class AutoencoderLearner final : public Learner {
 
   Step step(const Source& batch) override {
     const torch::AutoGradMode with_gradients(true);
-    const at::Tensor signals = batch.all().to(dictionaries().front().device());
-    const std::vector<at::Tensor> layers = module_->decoder->layers(module_->encode(signals));
+    const Division& division = batch.division();
+    const at::Tensor signals = batch.own().all().to(dictionaries().front().device());
+    std::vector<at::Tensor> layers = module_->decoder->layers(module_->encode(signals));
     const at::Tensor residuals = signals - layers.back();
     const at::Tensor squares = residuals.square().sum(1);
-    if (!(squares.sum().item<double>() <= kBlownUp * kBlownUp * signals.square().sum().item<double>())) {
+    const at::Tensor all_squares = division.whole(squares.detach());
+    if (!(all_squares.sum().item<double>() <=
+          kBlownUp * kBlownUp * division.gather(signals.square().sum(1)).sum().item<double>())) {
       throw Divergence("the encoder blew up, so its step is too long: lower autoencoder.step_sizes, or leave them out");
     }
-    const at::Tensor clipped = clip(squares.detach());
-    const at::Tensor weights = (clipped / squares.detach()).sqrt().nan_to_num(1);
+    const at::Tensor clipped = clip(all_squares);
+    const at::Tensor weights = (division.own(clipped) / squares.detach()).sqrt().nan_to_num(1);
     adam_.zero_grad();
-    (((weights * squares).sum() / 2 + penalty(layers)) / signals.size(0)).backward();
+    (((weights * squares).sum() / 2 + penalty(layers)) / batch.size()).backward();
 
     const torch::NoGradGuard no_grad;
+    if (division.team()) layers = pool(division, layers.front());
     const Usage usage = Usage::of(layers.front(), clipped.sum().item<double>(), shape_.sparsity.front());
     Step report{{{"residual", usage.residual()},
                  {"nonzeros", usage.nonzeros / usage.samples},
@@ -130,7 +134,7 @@ class AutoencoderLearner final : public Learner {
                  {"unroll", unroll().iterations},
                  {"rate", schedule_.rate()}}};
     descend(layers);
-    reseed(layers, residuals);
+    reseed(layers, division.whole(residuals));
     if (options_.schedule == Schedule::kAdaptive) mend_shears(layers.front());
     module_->decoder->project();
     schedule_.observe(usage);
@@ -174,6 +178,15 @@ class AutoencoderLearner final : public Learner {
  private:
   [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
   [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
+
+  // Adds up the team's gradients, and returns the layers of the whole batch.
+  [[nodiscard]] std::vector<at::Tensor> pool(const Division& division, const at::Tensor& codes) {
+    for (const at::Tensor& parameter : module_->parameters()) {
+      if (!parameter.grad().defined()) parameter.mutable_grad() = at::zeros_like(parameter);
+      division.sum(parameter.grad());
+    }
+    return module_->decoder->layers(division.whole(SparseCodes::from_dense(codes)).to_dense().to(codes.device()));
+  }
 
   // A few samples are too hard for the unroll to finish. Unless their squared residuals are clipped, as in Huber's
   // loss, they set λ and drown the gradient.

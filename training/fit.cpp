@@ -51,6 +51,7 @@ class Loop {
       : learner_(learner), limits_(limits), watch_(watch), clock_(clock), checkpoint_(watch.resume) {}
 
   Summary run(const Source& data, int64_t seed) {
+    division_ = data.division();
     Source samples = data;
     for (int64_t stage = 0; stage < learner_.stages(); ++stage) {
       began_ = summary_.seconds;
@@ -128,10 +129,14 @@ class Loop {
 
   // Tells the observer, and returns whether the stage is over.
   bool conclude(const Step& step) {
-    summary_.seconds = clock_.seconds();
+    // A team goes by its leader's clock, and stops if any process is asked to.
+    const at::Tensor news = at::tensor(
+        {leads(division_.team()) ? clock_.seconds() : 0, watch_.interrupt != nullptr && *watch_.interrupt ? 1.0 : 0.0});
+    division_.sum(news);
+    summary_.seconds = news[0].item<double>();
     summary_.stages.back().seconds = summary_.seconds - began_;
     converged_ = step.converged;
-    const bool interrupted = watch_.interrupt != nullptr && *watch_.interrupt;
+    const bool interrupted = news[1].item<double>() > 0;
     const bool over = interrupted ? stop(Stop::kInterrupted, "interrupted") : reached_an_end();
     notify(step, over);
     keep_state(over);
@@ -175,6 +180,7 @@ class Loop {
   const Limits& limits_;
   const Watch& watch_;
   Stopwatch clock_;
+  Division division_;
   Checkpoint checkpoint_;
   double saved_at_ = 0;
   double save_seconds_ = 0;

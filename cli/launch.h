@@ -1,0 +1,24 @@
+/// Joining the other processes that mpirun or srun started. MPI is in a module that only they load.
+#pragma once
+
+#include <memory>
+
+#include <ds2p/core/team.h>
+
+namespace ds2p {
+
+class LaunchedTeam : public Team {
+ public:
+  /// How many of the processes are on this machine.
+  [[nodiscard]] virtual int64_t neighbours() const = 0;
+  /// With a `status` of 0, waits for the others. With any other, ends them all.
+  virtual void leave(int status) const = 0;
+};
+
+/// Null if no launcher started this process, or only this one.
+[[nodiscard]] std::shared_ptr<const LaunchedTeam> join_launched_team();
+
+}  // namespace ds2p
+
+/// The module's entry: starts MPI. The team lasts as long as the process.
+extern "C" const ds2p::LaunchedTeam* ds2p_start_mpi();
