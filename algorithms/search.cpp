@@ -215,9 +215,8 @@ class AtomSearch final : public LayerLearner {
                 std::max(std::log(residual) / std::log(kExact), stalled_ / patience)};
     report.measures["unexplained"] = static_cast<double>(fit.unexplained().numel()) / count;
     if (stalled_ >= patience) {
-      report.converged =
-          fmt::format("the search levelled off at a residual of {:.2g} of the signal, with {} atoms a code", residual,
-                      budget_.sparsity);
+      report.converged = fmt::format("the search levelled off at a residual of {:.2g} of the signal, at sparsity {}",
+                                     residual, budget_.sparsity);
     }
     return report;
   }

@@ -16,6 +16,7 @@ namespace ds2p {
 Survey survey(const Source& data, std::string_view name) {
   require(data.size() > 0 && data.features() > 0, "{} is empty: it has {} rows and {} columns", name, data.size(),
           data.features());
+  constexpr double kLongestRow = 1e150;
   const SerialScope serial;
   const Source own = data.own();
   const Division& division = data.division();
@@ -30,7 +31,7 @@ Survey survey(const Source& data, std::string_view name) {
         int64_t own_row = part.first;
         for (const double length : std::span(part.second.const_data_ptr<double>(), part.second.size(0))) {
           const int64_t row = division.position(own_row++);
-          if (!std::isfinite(length)) {
+          if (!(length < kLongestRow)) {
             check_finite(data.slice(row, row + 1), name, row);
             refuse("row {} of {} is too large to square: rescale the data", row, name);
           }

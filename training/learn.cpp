@@ -1,6 +1,7 @@
 #include <ds2p/training/learn.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -13,6 +14,8 @@
 
 namespace ds2p {
 namespace {
+
+constexpr double kFloatDecades = 32;
 
 Source rescaled(const Source& data, double scale, at::ScalarType dtype) {
   return data
@@ -53,6 +56,8 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
   const TrainingScope scope;
   const LearnOptions resolved = resolve(options, data.features(), start);
   const Survey found = survey(data);
+  require(resolved.dtype == Precision::kFloat64 || std::abs(std::log10(found.scale)) < kFloatDecades,
+          "the data's rms norm is {:.3g}, past what float32 can encode: rescale it, or use dtype float64", found.scale);
   if (start.empty()) check_sample_count(found.nonzero.size(), resolved);
   const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type());
   const std::unique_ptr<Learner> learner = make_learner(resolved, samples, found.scale, start);

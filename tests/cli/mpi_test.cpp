@@ -116,7 +116,7 @@ TEST_F(Ranks, OneThatIsKilledEndsTheJobWhichAnyNumberCanResume) {
 
 TEST_F(Ranks, AFaultThatOnlyOneSeesIsNamed) {
   std::string table;
-  for (int row = 0; row < 100; ++row) table += fmt::format("{},{}\n", row, row == 90 ? 1e200 : 1.0);
+  for (int row = 0; row < 100; ++row) table += fmt::format("{},{}\n", row + 0.5, row == 90 ? 1e200 : 1.0);
   EXPECT_EQ(launch(2, into({"train", "--data", scratch.put("a.csv", table), "--atoms", "2", "--sparsity", "1"}, "run")),
             2);
   EXPECT_THAT(log(), HasSubstr("rank 1: ds2p: row 90"));

@@ -184,6 +184,8 @@ TEST_P(AnyLearner, RefusesDataThatItCannotLearnFrom) {
   EXPECT_THAT(learning(spoilt), refuses("inf at row 700, column 5"));
   EXPECT_THAT(learning(spoilt.slice(0, 0, 0)), refuses("empty"));
   EXPECT_THAT(learning(spoilt.slice(0, 0, 47)), refuses("47 non-zero rows", "48 atoms"));
+  EXPECT_THAT(learning(instance.signals * 1e200), refuses("too large to square"));
+  EXPECT_THAT(learning(instance.signals * 1e100), refuses("use dtype float64"));
   EXPECT_THAT(learning(at::zeros({100, 32})), refuses("every row"));
   EXPECT_THAT([&] { return learn(spoilt, {.method = GetParam(), .atoms = {4}, .sparsity = {5}}); },
               refuses("sparsity[0] is 5"));
