@@ -37,6 +37,8 @@ at::Tensor Alternation::project(const at::Tensor& atoms) const {
 
 Source Alternation::begin_stage(const Source& data) {
   idle_.set_population(data.size());
+  if (!options_.batch_size && data.size() > options_.most_rows)
+    options_.batch_size = ceil_div(data.size(), ceil_div(data.size(), options_.most_rows));
   return data;
 }
 
@@ -46,7 +48,11 @@ Step Alternation::step(const Source& batch) {
   reseed(atoms, batch, coding);
   if (!std::isfinite(atoms.sum().item<double>())) throw Divergence("the dictionary update gave NaN or an infinity");
   dictionary_ = project(atoms);
-  last_codes_ = coding.codes;
+  if (options_.batch_size) {
+    coding_->forget_samples();
+  } else {
+    last_codes_ = coding.codes;
+  }
   return {coding.measures(), judge(coding), progress(coding)};
 }
 

@@ -19,6 +19,8 @@ struct AlternationOptions {
   std::optional<int64_t> batch_size = std::nullopt;  ///< None for all samples in every step.
   int64_t atom_sparsity = 0;                         ///< Most non-zeros in an atom, or 0 for no limit.
   bool nonnegative_atoms = false;
+  /// Without a batch size, more samples than this are still taken in batches, of at most this many.
+  int64_t most_rows = std::numeric_limits<int64_t>::max();
 };
 
 class Alternation final : public LayerLearner {
@@ -35,7 +37,7 @@ class Alternation final : public LayerLearner {
 
   [[nodiscard]] EncoderOptions encoder() const override { return coding_->encoder(); }
   [[nodiscard]] const at::Tensor& dictionary() const override { return dictionary_; }
-  /// The last step's codes, from before its update, or none before the first.
+  /// The last step's codes, from before its update, or none before the first or with batches.
   [[nodiscard]] std::optional<SparseCodes> last_codes() const override { return last_codes_; }
 
  private:

@@ -57,7 +57,8 @@ class AdaptiveCoding final : public CodingStep {
       : budget_(budget), fitted_(fitted), lasso_{.nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
-    if (fitted_ && !last_.residuals.defined()) last_ = fit_to_budget(dictionary, samples, budget_, kFittedBelow).coding;
+    const bool fitted = fitted_ || cutoff_ > 0;  // As given, or by earlier batches.
+    if (fitted && !last_.residuals.defined()) last_ = fit_to_budget(dictionary, samples, budget_, kFittedBelow).coding;
     const bool first = !last_.residuals.defined();
     const SparseCodes supports =
         first ? SparseCodes::zeros(samples.size(), dictionary.size(0), dictionary.scalar_type()) : last_.codes;
@@ -91,6 +92,8 @@ class AdaptiveCoding final : public CodingStep {
     if (lasso_.tolerance < kExactBelow) options.lasso.max_atoms = longest_path();
     return options;
   }
+
+  void forget_samples() override { last_ = {}; }
 
   void exchange(State& state) override {
     state("lasso", lasso_);

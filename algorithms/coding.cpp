@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -34,14 +35,22 @@ Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
                    const std::function<SparseCodes(const at::Tensor&, const Block&)>& code) {
   const Source own = samples.own();
   const at::Tensor residuals = at::empty({own.size()}, at::kDouble);
-  std::vector<SparseCodes> parts(std::max<int64_t>(ceil_div(own.size(), Source::kBlockRows), 1),
-                                 SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type()));
-  for_each_block(own.size(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+  const auto code_block = [&](const Block& block, int /*worker*/) {
     const at::Tensor signals = own.slice(block.begin, block.end);
-    parts[block.index] = code(signals, block);
-    const at::Tensor gaps = reconstruct(parts[block.index], dictionary).sub_(signals);
+    SparseCodes codes = code(signals, block);
+    const at::Tensor gaps = reconstruct(codes, dictionary).sub_(signals);
     residuals.slice(0, block.begin, block.end).copy_(gaps.norm(2, 1));
+    return codes;
+  };
+  // Small parts that live long would pin the heap between the dense blocks, and it would grow as large as the data.
+  constexpr size_t kPartsToJoin = 64;
+  std::vector<SparseCodes> parts{SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type())};
+  std::vector<SparseCodes> recent;
+  reduce_blocks(own.size(), Source::kBlockRows, code_block, [&](const SparseCodes& part) {
+    recent.push_back(part);
+    if (recent.size() == kPartsToJoin) parts.push_back(SparseCodes::concatenate(std::exchange(recent, {})));
   });
+  parts.insert(parts.end(), recent.begin(), recent.end());
   return {samples.division().whole(SparseCodes::concatenate(parts)), samples.division().whole(residuals)};
 }
 

@@ -60,6 +60,8 @@ class CodingStep {
   [[nodiscard]] virtual EncoderOptions encoder() const = 0;
   /// Whether a schedule of fixed length has run out, or none if the residual is to decide when to stop.
   [[nodiscard]] virtual std::optional<bool> exhausted() const { return std::nullopt; }
+  /// Called when the next samples will be others than the last.
+  virtual void forget_samples() {}
   virtual void exchange(State& /*state*/) {}
 };
 

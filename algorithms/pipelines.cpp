@@ -23,6 +23,9 @@ class Pipeline : public Learner {
   }
 
   [[nodiscard]] int64_t stages() const final { return options_.stages; }
+  [[nodiscard]] std::optional<int64_t> batch_size() const final {
+    return learner_ ? learner_->batch_size() : std::nullopt;
+  }
   Step step(const Source& batch) final { return learner_->step(batch); }
   void exchange(State& state) final { learner_->exchange(state); }
 
@@ -46,6 +49,13 @@ class Pipeline : public Learner {
         budget, atoms);
     ++stages_begun_;
     return learner_->begin_stage(trusted);
+  }
+
+  // Samples too many for one step are also too many to keep the codes of.
+  void keep_one_batch() {
+    if (const auto rows = batch_size())
+      samples_ =
+          samples_.subset(at::tensor(Random(options_.seed, "kept samples").choose(*rows, samples_.size())).msort());
   }
 
   // The stage's samples, coded for the dictionary as it is now.
@@ -135,6 +145,7 @@ class BackwardPipeline final : public Pipeline {
   Source finish_stage() {
     outer_.insert(outer_.begin(), dictionary());
     outer_encoder_ = encoder_of_product();
+    keep_one_batch();
     const Survey next = survey(codes().as_source().divided(division()), "the outer layer's codes");
     scale_ *= next.scale;
     return next.nonzero.map([scale = next.scale](const at::Tensor& rows) { return rows / scale; }).cached();

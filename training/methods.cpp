@@ -19,6 +19,18 @@ constexpr int64_t kOnlineBatch = 512;
 // K-SVD holds a dense residual for each sample of a step.
 constexpr int64_t kMaxKsvdValues = int64_t{1} << 25;
 
+// A step holds several codings of its samples at once, so their count is bounded, but not below what the atoms need.
+// Codes that become atoms are all needed.
+AlternationOptions within_memory(AlternationOptions options, const at::Tensor& atoms, const CodeBudget& budget) {
+  constexpr int64_t kMostEntries = int64_t{1} << 21;
+  constexpr int64_t kLeastEntriesInRow = 6;  // What a row costs however short its code.
+  constexpr int64_t kUsesOfAtom = 200;
+  if (budget.per_code) return options;
+  options.most_rows = std::min(options.most_rows, std::max(kMostEntries / std::max(budget.sparsity, kLeastEntriesInRow),
+                                                           kUsesOfAtom * atoms.size(0) / budget.sparsity));
+  return options;
+}
+
 // From zero, layer ℓ passes inward S(u·Dᵀ, λ_ℓ) times its step size. If nothing reaches layer 1 for any sample, every
 // code stays at zero and no update can move the atoms.
 void check_lambda(const Dictionaries& start, const Source& data, const std::vector<double>& lambda, double scale) {
@@ -44,7 +56,8 @@ std::unique_ptr<Learner> altmin_pipeline(const LearnOptions& options, Dictionari
   const auto make = [altmin = options.altmin, fitted = options.search.value_or(false)](
                         const at::Tensor& first, const CodeBudget& budget, const AlternationOptions& atoms) {
     return std::make_unique<Alternation>(first, altmin_coding(budget, altmin, fitted),
-                                         altmin.epsilons.empty() ? robust_update() : least_squares_update(), atoms);
+                                         altmin.epsilons.empty() ? robust_update() : least_squares_update(),
+                                         within_memory(atoms, first, budget));
   };
   const auto pipeline = options.method == Method::kAltMinForward ? forward_pipeline : backward_pipeline;
   return pipeline(options.shape(), std::move(start), {make, stages_of(options), options.seed});
@@ -63,7 +76,8 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
       unit_rows(data.rows(at::tensor(Random(0, "trial").choose(std::min(kTrialSamples, data.size()), data.size()))));
   if (pruned_omp(atoms, trial, budget).residuals.median().item<double>() < kNearlySparse)
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
-                                         factored_update(shape, start, robust_update()));
+                                         factored_update(shape, start, robust_update()),
+                                         within_memory({}, atoms, budget));
   const int64_t batch = std::max(kUsesInBatch * atoms.size(0) / budget.sparsity, 2 * kOnlineBatch);
   return std::make_unique<Alternation>(atoms, omp_coding(budget), factored_update(shape, start, online_update()),
                                        AlternationOptions{.batch_size = batch});
@@ -72,7 +86,7 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
 std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::Tensor& start, const CodeBudget& budget,
                                          std::optional<double> lambda, const Source& data) {
   const AlternationOptions online{.batch_size = options.batch_size.value_or(kOnlineBatch)};
-  AlternationOptions whole{.batch_size = options.batch_size};
+  AlternationOptions whole = within_memory({.batch_size = options.batch_size}, start, budget);
   switch (options.method) {
     case Method::kOnline:
       return std::make_unique<Alternation>(start, lasso_coding(budget, lambda), online_update(), online);
@@ -86,8 +100,7 @@ std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::
     case Method::kMod:
       return std::make_unique<Alternation>(start, omp_coding(budget), least_squares_update(), whole);
     default:
-      if (!options.batch_size && data.size() * data.features() > kMaxKsvdValues)
-        whole.batch_size = ceil_div(kMaxKsvdValues, data.features());
+      whole.most_rows = std::min(whole.most_rows, ceil_div(kMaxKsvdValues, data.features()));
       return std::make_unique<Alternation>(start, omp_coding(budget), ksvd_update(budget.nonnegative), whole);
   }
 }

@@ -1,0 +1,31 @@
+#include <ds2p/algorithms/alternation.h>
+#include <ds2p/algorithms/altmin_coding.h>
+#include <ds2p/algorithms/pipelines.h>
+#include <ds2p/data/survey.h>
+#include <ds2p/training/fit.h>
+
+#include "support/instances.h"
+#include "support/tensors.h"
+
+namespace ds2p {
+namespace {
+
+TEST(LargeData, BothPipelinesRecoverTheLayersFromBatches) {
+  constexpr int64_t kMostRows = 4500;
+  GeneratorOptions shape = test::kTwoLayers;
+  shape.samples = 2 * kMostRows + 100;
+  const test::Instance instance(shape);
+  const auto make = [](const at::Tensor& first, const CodeBudget& budget, AlternationOptions options) {
+    options.most_rows = kMostRows;
+    return std::make_unique<Alternation>(first, altmin_coding(budget, {}), robust_update(), options);
+  };
+  for (const auto pipeline : {forward_pipeline, backward_pipeline}) {
+    const auto learner = pipeline({shape.atoms, shape.sparsity}, instance.start, {make, /*stages=*/2});
+    const Summary summary = fit(*learner, instance.signals / survey(instance.signals).scale, {.steps = 20}, /*seed=*/0);
+    EXPECT_NEAR(summary.stages.front().epochs, summary.stages.front().steps / 3.0, 0.01);
+    EXPECT_LT(instance.error(learner->model()), 1e-3);
+  }
+}
+
+}  // namespace
+}  // namespace ds2p
