@@ -95,6 +95,7 @@ class AutoencoderLearner final : public Learner {
         adam_(make_adam(module_, shape, options)),
         schedule_(options, shape, start.back().size(1), start.front().scalar_type(),
                   lambda.empty() ? std::nullopt : std::optional(lambda.front())),
+        debiasing_(shape, schedule_.window()),
         energies_(start.size()) {
     for (const auto& group : adam_.param_groups()) first_rates_.push_back(group.options().get_lr());
     for (const int64_t atoms : shape.atoms) idle_.emplace_back(atoms);
@@ -112,7 +113,8 @@ class AutoencoderLearner final : public Learner {
     const torch::AutoGradMode with_gradients(true);
     const Division& division = batch.division();
     const at::Tensor signals = batch.own().all().to(dictionaries().front().device());
-    std::vector<at::Tensor> layers = module_->decoder->layers(module_->encode(signals));
+    std::vector<at::Tensor> layers =
+        module_->decoder->layers(debiases_ ? debiased_codes(signals, division) : module_->encode(signals));
     const at::Tensor residuals = signals - layers.back();
     const at::Tensor squares = residuals.square().sum(1);
     const at::Tensor all_squares = division.whole(squares.detach());
@@ -120,7 +122,7 @@ class AutoencoderLearner final : public Learner {
           kBlownUp * kBlownUp * division.gather(signals.square().sum(1)).sum().item<double>())) {
       throw Divergence("the encoder blew up, so its step is too long: lower autoencoder.step_sizes, or leave them out");
     }
-    const at::Tensor clipped = clip(all_squares);
+    const at::Tensor clipped = debiases_ ? debiasing_.clip(all_squares) : clip(all_squares);
     const at::Tensor weights = (division.own(clipped) / squares.detach()).sqrt().nan_to_num(1);
     adam_.zero_grad();
     (((weights * squares).sum() / 2 + penalty(layers)) / batch.size()).backward();
@@ -137,7 +139,7 @@ class AutoencoderLearner final : public Learner {
     reseed(layers, division.whole(residuals));
     if (options_.schedule == Schedule::kAdaptive) mend_shears(layers.front());
     module_->decoder->project();
-    schedule_.observe(usage);
+    follow(usage);
     ++steps_;
     plan_encoder();
     report.converged = schedule_.converged();
@@ -168,6 +170,8 @@ class AutoencoderLearner final : public Learner {
     }
     state("unroll", module_->encoder->options.unroll);
     state("schedule", schedule_);
+    state("debiasing", debiasing_);
+    state("debiases", debiases_);
     state("energies", energies_);
     state("idle", idle_);
     state("window_codes", window_codes_);
@@ -178,6 +182,23 @@ class AutoencoderLearner final : public Learner {
  private:
   [[nodiscard]] const Dictionaries& dictionaries() const { return module_->decoder->dictionaries; }
   [[nodiscard]] const UnrollOptions& unroll() const { return module_->encoder->options.unroll; }
+
+  [[nodiscard]] at::Tensor debiased_codes(const at::Tensor& signals, const Division& division) {
+    const torch::NoGradGuard no_grad;
+    return debiasing_.refit(product(dictionaries()), signals, module_->encode(signals), division);
+  }
+
+  // A gradient or a loss that the user chose is kept to the end.
+  void follow(const Usage& usage) {
+    if (debiases_) {
+      schedule_.observe(usage, debiasing_);
+      debiases_ = !debiasing_.lost();
+      return;
+    }
+    schedule_.observe(usage);
+    debiases_ = schedule_.ready_to_debias() && options_.gradient == Gradient::kTruncated && !options_.gradient_steps &&
+                !options_.penalty && !options_.learn_lambda;
+  }
 
   // Adds up the team's gradients, and returns the layers of the whole batch.
   [[nodiscard]] std::vector<at::Tensor> pool(const Division& division, const at::Tensor& codes) {
@@ -275,6 +296,8 @@ class AutoencoderLearner final : public Learner {
   torch::optim::Adam adam_;
   std::vector<double> first_rates_;
   TrainingSchedule schedule_;
+  Debiasing debiasing_;
+  bool debiases_ = false;
   std::vector<at::Tensor> energies_;
   std::vector<IdleAtoms> idle_;
   std::vector<SparseCodes> window_codes_;

@@ -136,6 +136,25 @@ void TrainingSchedule::observe(const Usage& batch) {
   }
 }
 
+bool TrainingSchedule::ready_to_debias() const {
+  return kind_ == Schedule::kAdaptive && !lambda_is_fixed_ && lambda_ <= Debiasing::kLambda && laggards_ == 0 &&
+         cooling_samples_ == 0;
+}
+
+void TrainingSchedule::observe(const Usage& batch, const Debiasing& debiasing) {
+  seen_ += batch.samples;
+  if (!debiasing.settled() || converged_) return;
+  if (cooling_samples_ == 0) {
+    reached_rounding_ = debiasing.worst() < least_lambda_ / 4;
+    cooling_samples_ = reached_rounding_ ? batch.samples : kLeastCoolingWindows * window_;
+  }
+  residual_ = batch.residual();
+  dense_streaks_.zero_();
+  cool(batch);
+  // The model's own encoder should be as exact as its atoms.
+  if (converged_) lambda_ = std::max(noise_share_ * residual_, least_lambda_);
+}
+
 void TrainingSchedule::steer_lambda(const Usage& batch) {
   const double windows = batch.samples / window_;
   const bool tight = rate_ < kTightBelowRate && !reached_rounding_;

@@ -10,6 +10,7 @@
 #include <ds2p/core/shape.h>
 #include <ds2p/core/state.h>
 #include <ds2p/training/autoencoder_options.h>
+#include <ds2p/training/debiasing.h>
 
 namespace ds2p {
 
@@ -40,6 +41,10 @@ class TrainingSchedule {
                    std::optional<double> fixed_lambda);
 
   void observe(const Usage& batch);
+  /// Whether λ has fallen far enough for `Debiasing`, with no atom lagging.
+  [[nodiscard]] bool ready_to_debias() const;
+  /// In place of `observe` while it is under way: λ rests, and the rate falls once `debiasing` has settled.
+  void observe(const Usage& batch, const Debiasing& debiasing);
   void exchange(State& state);
 
   [[nodiscard]] double window() const { return window_; }

@@ -120,9 +120,9 @@ TEST(Starts, TheSvdLeadsWithTheStrongestDirection) {
 }
 
 TEST(Starts, AnyOneServesADeepLearner) {
-  const Instance instance(test::kSmallDeep);
+  const Instance instance({.features = 24, .atoms = {60, 16}, .sparsity = {2, 3}, .samples = 600});
   for (size_t kind = 0; kind < names(Start{}).size(); ++kind) {
-    LearnOptions options = instance.options(Method::kAuto, {.steps = 90});
+    LearnOptions options = instance.options(Method::kAuto, {.steps = 60});
     options.start = static_cast<Start>(kind);
     EXPECT_GT(score_recovery(learn(instance.signals, options).model, instance.generator.truth()).layers[1].found, 0.9)
         << names(Start{})[kind];

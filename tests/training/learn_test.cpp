@@ -244,6 +244,16 @@ TEST(Autoencoder, EveryVariantImprovesOnItsStart) {
   }
 }
 
+TEST(Autoencoder, RecoversAtomsThatFewOthersUseAndCoefficientsOfAnySize) {
+  for (const GeneratorOptions& shape : std::vector<GeneratorOptions>{
+           {.features = 48, .atoms = {120, 56}, .sparsity = {2, 3}, .samples = 3000},
+           {.features = 32, .atoms = {48}, .sparsity = {3}, .samples = 2000, .coefficients = Law::kGaussian}}) {
+    const Instance instance(shape);
+    EXPECT_LT(instance.error(learn(instance.signals, instance.options(Method::kAutoencoder), instance.start).model),
+              1e-5);
+  }
+}
+
 TEST(Autoencoder, AStepThatIsTooLongStopsTheRunAndKeepsTheModel) {
   const Instance instance(kShallow);
   LearnOptions options = instance.options(Method::kAutoencoder);

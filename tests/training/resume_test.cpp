@@ -82,6 +82,26 @@ TEST_P(Resume, WithALargerLimitIsTheRunThatHadItFromTheStart) {
   expect_same(run(5, {.resume = last}), run(5));
 }
 
+TEST(Checkpoints, CarryTheAutoencodersLastPhase) {
+  const Instance instance(test::kShallow);
+  const auto run = [&](int64_t steps, const Watch& watch) {
+    return learn(instance.signals, instance.options(Method::kAutoencoder, {.steps = steps}), instance.start, watch);
+  };
+  int64_t halfway = 0;
+  const auto note = [&](const Progress& progress) {
+    const auto& measures = progress.step.measures;
+    // Shrinkage alone leaves a residual above λ, so a smaller one comes from refitted codes.
+    if (halfway == 0 && !measures.empty() && measures.at("residual") < measures.at("lambda") / 100)
+      halfway = progress.summary.steps;
+  };
+  const Learnt whole = run(1000, {.observe = note});
+  ASSERT_GT(halfway, 0);
+  Checkpoint last;
+  EXPECT_EQ(run(halfway, {.save = [&](const Checkpoint& checkpoint) { last = checkpoint; }}).summary.stop(),
+            Stop::kStepLimit);
+  expect_same(run(1000, {.resume = last}), whole);
+}
+
 TEST(Checkpoints, AreTakenAtTheIntervalAsked) {
   const Instance instance(test::kShallow);
   for (const auto& [interval, expected] : {std::pair{0.0, 5}, std::pair{1e9, 2}}) {
