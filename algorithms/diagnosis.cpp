@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include <ATen/ATen.h>
-#include <fmt/ranges.h>
 
 #include <ds2p/algorithms/repair.h>
 #include <ds2p/data/survey.h>
@@ -17,77 +16,84 @@ constexpr double kRounding = 1.2e-5;
 constexpr double kLargestTolerance = 0.45;
 constexpr double kMostUnexplained = 0.3;
 constexpr double kDuplicate = 0.99;
-constexpr double kPoorDeviations = 5;
+// How many standard deviations above chance a count of misses must be.
+constexpr double kDeviations = 5;
+
+struct Trial {
+  BudgetFit fit;
+  int64_t unexplained = 0;
+
+  [[nodiscard]] int64_t samples() const { return fit.coding.codes.rows(); }
+  [[nodiscard]] double explained() const {
+    return 1 - static_cast<double>(unexplained) / static_cast<double>(samples());
+  }
+};
+
+// Codes `samples`, and holds them to the noise of `first`, or else to their own.
+Trial try_on(const at::Tensor& atoms, const Source& samples, CodeBudget budget, const Trial* first = nullptr) {
+  constexpr int64_t kMostRetried = 4096;
+  BudgetFit fit = fit_to_budget(atoms, samples, budget, kRounding);
+  if (first) fit = {fit.coding, first->fit.noise, first->fit.tolerance};
+  fit.tolerance = std::min(fit.tolerance, kLargestTolerance);
+  const at::Tensor misfits = fit.unexplained();
+  if (fit.tolerance == kLargestTolerance) return {fit, misfits.numel()};
+  // The budget is for the mean, so a sample that does not fit it is explained if a longer code reaches the noise.
+  budget.sparsity = std::max(std::min(2 * budget.sparsity + 16, samples.features() / 4), budget.sparsity);
+  OmpOptions longer = greedy_options(atoms, budget);
+  longer.tolerance = std::max(fit.noise, kRounding);
+  const at::Tensor left = code_all(atoms, samples.subset(misfits.slice(0, 0, kMostRetried)), longer).residuals;
+  return {fit, misfits.numel() - (left <= longer.tolerance).sum().item<int64_t>()};
+}
+
+// Samples that the atoms do explain: the same entries dealt out to other samples, plus noise of the usual size.
+// The coder's misses on these are no fault of the model's.
+at::Tensor made_up_samples(const at::Tensor& atoms, const BudgetFit& fit) {
+  SparseCodes codes = fit.coding.codes;
+  codes.indices = codes.indices.index_select(0, permutation(codes.entries(), Random(0, "made up")));
+  const at::Tensor noise = normal_rows(at::arange(codes.rows()), atoms.size(1), 0, "made up").to(atoms.dtype());
+  return reconstruct(codes, atoms).add(noise, fit.coding.residuals.median().item<double>() / std::sqrt(atoms.size(1)));
+}
+
+// Atoms whose users mostly miss the budget, and more often than those of other atoms by a binomial test.
+at::Tensor poor_atoms(const BudgetFit& fit) {
+  const at::Tensor misses = fit.misses();
+  const at::Tensor uses = fit.uses().to(at::kDouble);
+  const at::Tensor rate = (misses.sum() / uses.sum()).clamp_max(1);
+  return (misses >= kVouchingUses) & (2 * misses >= uses) &
+         (misses - rate * uses > kDeviations * (rate * (1 - rate) * uses).sqrt());
+}
 
 std::vector<int64_t> places_of(const at::Tensor& flags) {
   const at::Tensor places = flags.nonzero().squeeze(1).contiguous();
   return {places.const_data_ptr<int64_t>(), places.const_data_ptr<int64_t>() + places.numel()};
 }
 
-// The budget is for the mean, so a sample that does not fit it is explained if a longer code reaches the noise.
-at::Tensor unexplained_of(const at::Tensor& atoms, const Source& samples, const BudgetFit& fit, CodeBudget budget) {
-  constexpr int64_t kMostRetried = 4096;
-  const at::Tensor unexplained = fit.coding.residuals > fit.tolerance;
-  if (fit.tolerance == kLargestTolerance) return unexplained;
-  const at::Tensor misfits = fit.unexplained().slice(0, 0, kMostRetried);
-  budget.sparsity = std::max(std::min(2 * budget.sparsity + 16, samples.features() / 4), budget.sparsity);
-  OmpOptions longer = greedy_options(atoms, budget);
-  longer.tolerance = std::max(fit.noise, kRounding);
-  return unexplained.index_put({misfits},
-                               code_all(atoms, samples.subset(misfits), longer).residuals > longer.tolerance);
-}
-
-// Atoms whose users mostly miss the budget, and more often than those of other atoms by a binomial test.
-at::Tensor poor_atoms(const at::Tensor& misses, const at::Tensor& uses) {
-  const at::Tensor rate = (misses.sum() / uses.sum()).clamp_max(1);
-  return (misses >= kVouchingUses) & (2 * misses >= uses) &
-         (misses - rate * uses > kPoorDeviations * (rate * (1 - rate) * uses).sqrt());
-}
-
-std::vector<DoubtfulAtoms> doubtful_atoms(const Model& model, const BudgetFit& fit, bool nonnegative) {
-  at::Tensor uses = fit.uses().to(at::kDouble);
-  at::Tensor poor = poor_atoms(fit.misses(), uses);
-  std::vector<DoubtfulAtoms> layers;
+// Fills in the doubtful atoms, from layer 1's `uses` and `poor` flags. Returns how many upper atoms are needed, but
+// by so few below that other atoms would do as well.
+int64_t list_doubts(const Model& model, at::Tensor uses, at::Tensor poor, Diagnosis& diagnosis) {
+  int64_t loose = 0;
   for (int64_t l = 0; l < model.depth(); ++l) {
     const at::Tensor atoms = unit_rows(product(at::TensorList(model.dictionaries).slice(l)));
-    const at::Tensor cosines = std::get<0>(nearest_atoms(atoms, nonnegative));
-    layers.push_back(
-        {model.span(l), places_of(uses < kVouchingUses), places_of(cosines > kDuplicate), places_of(poor)});
+    const at::Tensor cosines = std::get<0>(nearest_atoms(atoms, model.encoder && model.encoder->omp.nonnegative));
+    const at::Tensor rare = uses < kVouchingUses;
+    diagnosis.doubtful.push_back({model.span(l), places_of(rare), places_of(cosines > kDuplicate), places_of(poor)});
+    if (l > 0) loose += (rare & (uses > 0)).sum().item<int64_t>();
     // An upper atom is poor if most of the atoms that mix it are.
     const at::Tensor mixes = (model.dictionaries[l].abs() > kRounding).to(at::kDouble).t();
-    uses = mixes.mv((uses >= kVouchingUses).to(at::kDouble));
+    uses = mixes.mv((l == 0 ? ~rare : uses > 0).to(at::kDouble));
     poor = 2 * mixes.mv(poor.to(at::kDouble)) > uses;
   }
-  return layers;
+  return loose;
 }
 
-std::string message_of(const Diagnosis& diagnosis, int64_t unexplained, int64_t samples) {
-  std::vector<std::string> parts;
-  switch (diagnosis.finding) {
-    case Finding::kExact:
-      parts.emplace_back("no atom is missing: the samples are explained to rounding");
-      break;
-    case Finding::kNoisy:
-      parts.push_back(
-          fmt::format("no atom seems missing: the samples are explained up to an even residual of {:.2g} of the signal",
-                      diagnosis.noise));
-      break;
-    case Finding::kIncomplete:
-      parts.push_back(
-          fmt::format("atoms are missing or wrong: {} of {} samples stay unexplained", unexplained, samples));
-      break;
-    case Finding::kApproximate:
-      parts.push_back(fmt::format(
-          "the fit is approximate, with a median residual of {:.2g} of the signal: either the data is not {}-sparse, "
-          "or atoms were missed",
-          diagnosis.noise, diagnosis.sparsity));
-  }
+std::string doubts_in_words(const std::vector<DoubtfulAtoms>& layers) {
+  std::string words;
   for (const auto& [kind, adjective] : kDoubts) {
     size_t count = 0;
-    for (const DoubtfulAtoms& layer : diagnosis.doubtful) count += (layer.*kind).size();
-    if (count > 0) parts.push_back(fmt::format("{} {} atom{}", count, adjective, count == 1 ? "" : "s"));
+    for (const DoubtfulAtoms& layer : layers) count += (layer.*kind).size();
+    if (count > 0) words += fmt::format("; {} {} atom{}", count, adjective, count == 1 ? "" : "s");
   }
-  return fmt::to_string(fmt::join(parts, "; "));
+  return words;
 }
 
 }  // namespace
@@ -102,36 +108,63 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
   const CodeBudget budget{model.encoder->omp.sparsity, true, model.encoder->omp.nonnegative};
   const Survey found = survey(bounded_sample(training.undivided(), atoms.size(0), budget.sparsity, 0));
   const auto scaled = [&](const at::Tensor& rows) { return (rows.to(at::kDouble) / found.scale).to(atoms.dtype()); };
-  const auto judge = [&](const Source& samples, const BudgetFit* levels) {
-    BudgetFit fit = fit_to_budget(atoms, samples, budget, kRounding);
-    if (levels) fit = {fit.coding, levels->noise, levels->tolerance};
-    fit.tolerance = std::min(fit.tolerance, kLargestTolerance);
-    return std::pair{fit, unexplained_of(atoms, samples, fit, budget).sum().item<int64_t>()};
-  };
 
-  const Source samples = found.nonzero.map(scaled).cached();
-  const auto [fit, unexplained] = judge(samples, nullptr);
+  const Trial trial = try_on(atoms, found.nonzero.map(scaled).cached(), budget);
   Diagnosis diagnosis{.sparsity = budget.sparsity,
-                      .noise = fit.coding.residuals.median().item<double>(),
-                      .explained = 1 - static_cast<double>(unexplained) / static_cast<double>(samples.size()),
-                      .doubtful = doubtful_atoms(model, fit, budget.nonnegative)};
-  int64_t unexplained_held_out = 0;
-  const int64_t others = held_out.defined() ? held_out.size(0) : 0;
-  if (others > 0) {
-    unexplained_held_out = judge(scaled(held_out), &fit).second;
-    diagnosis.held_out_explained = 1 - static_cast<double>(unexplained_held_out) / static_cast<double>(others);
+                      .noise = trial.fit.coding.residuals.median().item<double>(),
+                      .explained = trial.explained()};
+  int64_t unexplained = trial.unexplained;
+  int64_t samples = trial.samples();
+  if (held_out.defined() && held_out.size(0) > 0) {
+    const Trial fresh = try_on(atoms, scaled(held_out), budget, &trial);
+    diagnosis.held_out_explained = fresh.explained();
+    unexplained += fresh.unexplained;
+    samples += fresh.samples();
   }
+  const bool approximate =
+      trial.fit.tolerance == kLargestTolerance ||
+      std::min(diagnosis.explained, diagnosis.held_out_explained.value_or(1)) < 1 - kMostUnexplained;
+  at::Tensor poor = poor_atoms(trial.fit);
+  double by_chance = 0;
+  if (!approximate && (unexplained >= kVouchingUses || poor.any().item<bool>())) {
+    const Trial control = try_on(atoms, made_up_samples(atoms, trial.fit), budget, &trial);
+    by_chance = (1 - control.explained()) * static_cast<double>(samples);
+    poor &= 3 * control.fit.misses() < trial.fit.misses();
+  }
+  const int64_t loose = list_doubts(model, trial.fit.uses(), poor, diagnosis);
 
-  if (fit.tolerance == kLargestTolerance ||
-      std::min(diagnosis.explained, diagnosis.held_out_explained.value_or(1)) < 1 - kMostUnexplained) {
-    diagnosis.finding = Finding::kApproximate;
-  } else if (unexplained + unexplained_held_out >= kVouchingUses || !diagnosis.doubtful.front().poor.empty()) {
-    diagnosis.finding = Finding::kIncomplete;
-  } else {
-    diagnosis.finding = fit.tolerance == kRounding ? Finding::kExact : Finding::kNoisy;
+  const auto conclude = [&](Finding finding, const std::string& message) {
+    diagnosis.finding = finding;
+    diagnosis.message = message + doubts_in_words(diagnosis.doubtful);
+    return diagnosis;
+  };
+  if (approximate) {
+    return conclude(
+        Finding::kApproximate,
+        fmt::format("the fit is approximate, with a median residual of {:.2g} of the signal: either the data "
+                    "is not {}-sparse, or atoms were missed",
+                    diagnosis.noise, budget.sparsity));
   }
-  diagnosis.message = message_of(diagnosis, unexplained + unexplained_held_out, samples.size() + others);
-  return diagnosis;
+  if (unexplained >= by_chance + kDeviations * std::sqrt(by_chance) + kVouchingUses || poor.any().item<bool>()) {
+    return conclude(Finding::kIncomplete,
+                    fmt::format("atoms are missing or wrong: {} of {} samples miss the budget, and {} stay unexplained",
+                                trial.fit.unexplained().numel(), trial.samples(), trial.unexplained));
+  }
+  if (loose > 0) {
+    return conclude(
+        Finding::kIncomplete,
+        fmt::format("the product explains the samples, but its layers are not pinned down: {} of the upper atoms "
+                    "have only one or two users",
+                    loose));
+  }
+  const std::string but =
+      unexplained > 0 ? fmt::format(", but for {} of {} that the coder may have missed", unexplained, samples) : "";
+  if (trial.fit.tolerance == kRounding)
+    return conclude(Finding::kExact, "no atom is missing: the samples are explained to rounding" + but);
+  return conclude(
+      Finding::kNoisy,
+      fmt::format("no atom seems missing: the samples are explained up to an even residual of {:.2g} of the signal{}",
+                  diagnosis.noise, but));
 }
 
 }  // namespace ds2p

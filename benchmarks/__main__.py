@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-BENCHMARKS = ("unroll", "recovery", "coding", "learning", "denoising", "inpainting", "streaming")
+BENCHMARKS = ("unroll", "recovery", "cold_start", "coding", "learning", "denoising", "inpainting", "streaming", "ranks")
 
 parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=" | ".join(BENCHMARKS))

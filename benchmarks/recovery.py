@@ -32,7 +32,7 @@ COLUMNS = ["Seeds at 1e-5", "Worst error by layer", "Median seconds"]
 
 def exact() -> None:
     table = Table("Recovery with default settings, on two threads", ["Instance", "Learner", *COLUMNS])
-    for name, seeds in (("three-layers", SEEDS[:2]), ("paper", SEEDS), ("one-layer", SEEDS)):
+    for name, seeds in (("three-layers", SEEDS), ("paper", SEEDS), ("one-layer", SEEDS)):
         for method in ("autoencoder", *PIPELINES[: 1 if name == "one-layer" else 2]):
             table.row(name, method, *cells(runs(ROOT / "configs" / f"{name}.json", "--method", method, seeds=seeds)))
 
@@ -92,6 +92,7 @@ def scaled() -> None:
         folder = Path(name)
         ds2p("generate", PAPER, "--out", folder)
         flags = ["--init", folder / "start.safetensors", "--truth", folder / "truth.safetensors", "--sparsity", "3,3"]
+        flags += ["--method", "autoencoder"]
         for factor in (1e-4, 1e4):
             np.save(folder / "scaled.npy", np.load(folder / "data.npy") * factor)
             table.row(factor, *cells(runs("--data", folder / "scaled.npy", *flags, seeds=SEEDS[:1])))
@@ -116,7 +117,7 @@ def ablation() -> None:
     table = Table("The autoencoder with one change: the paper's instance, seed 0, at most 12 s", columns)
     for change, settings in ABLATIONS.items():
         flags = [word for setting in settings for word in ("--set", f"autoencoder.{setting}")]
-        (result,) = runs(PAPER, *flags, "--seconds", 12, seeds=SEEDS[:1])
+        (result,) = runs(PAPER, *flags, "--method", "autoencoder", "--seconds", 12, seeds=SEEDS[:1])
         _, errors, seconds = cells([result])
         table.row(change, errors, f"{result.summary['training']['passes']:.1f}", seconds)
 

@@ -119,13 +119,16 @@ TEST(Starts, TheSvdLeadsWithTheStrongestDirection) {
   EXPECT_GT(atoms[1][4].abs().item<double>(), 0.99);
 }
 
-TEST(Starts, AnyOneServesADeepLearner) {
-  const Instance instance({.features = 24, .atoms = {60, 16}, .sparsity = {2, 3}, .samples = 600});
+TEST(Starts, AnyOneServesTheSearchAndADeepLearner) {
+  const Instance instance(test::kShallow);
   for (size_t kind = 0; kind < names(Start{}).size(); ++kind) {
-    LearnOptions options = instance.options(Method::kAuto, {.steps = 60});
+    SCOPED_TRACE(names(Start{})[kind]);
+    LearnOptions options = instance.options(Method::kAuto, {.steps = 40});
     options.start = static_cast<Start>(kind);
-    EXPECT_GT(score_recovery(learn(instance.signals, options).model, instance.generator.truth()).layers[1].found, 0.9)
-        << names(Start{})[kind];
+    EXPECT_LT(instance.error(learn(instance.signals, options).model), 1e-4);
+    const Dictionaries deep = make_start(static_cast<Start>(kind), {{60, 40}, {2, 3}}, instance.signals, 0);
+    EXPECT_THAT(deep[0].ne(0).sum(1), test::tensor_eq(at::full({60}, 3)));
+    EXPECT_THAT(deep[1].norm(2, 1), TensorNear(at::ones({40}), 1e-9));
   }
   EXPECT_THAT([] { return resolve({.atoms = {9}, .start = Start::kDct, .grid = {2, 2}}, 5, {}); },
               test::refuses("grid is [2, 2]"));

@@ -131,6 +131,24 @@ TEST(Verdict, NamesPoorRareAndDuplicateAtoms) {
   EXPECT_THAT(verdict(instance, with_budget({truth}, 2)).doubtful[0].rare, IsEmpty());
 }
 
+TEST(Verdict, TellsTheCodersMissesFromTheModels) {
+  // Inner atoms of two entries make the product so coherent that no coder finds every code.
+  const Instance instance({.features = 30, .atoms = {100, 40}, .sparsity = {3, 2}, .samples = 2000});
+  Dictionaries layers = instance.generator.truth();
+  const Diagnosis found = verdict(instance, with_budget(layers, 3));
+  EXPECT_LT(found.explained, 0.995);
+  EXPECT_EQ(found.finding, Finding::kExact) << found.message;
+  layers[0] = layers[0].slice(0, 3);
+  EXPECT_EQ(verdict(instance, with_budget(layers, 3)).finding, Finding::kIncomplete);
+}
+
+TEST(Verdict, SaysWhenTheLayersAreNotPinnedDown) {
+  const Instance instance(kShallow);
+  const Diagnosis found = verdict(instance, with_budget({at::eye(48, at::kDouble), instance.generator.truth()[0]}, 2));
+  EXPECT_TRUE(found.alarming());
+  EXPECT_THAT(found.message, testing::HasSubstr("48 of the upper atoms"));
+}
+
 TEST(Verdict, DoesNotTakeDataThatIsNotSparseForNoisyData) {
   const Model model = with_budget({test::unit_atoms(48, 32, 0)}, 2);
   EXPECT_EQ(diagnose(model, test::gaussian({500, 32}, 1)).finding, Finding::kApproximate);
