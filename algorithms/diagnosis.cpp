@@ -6,6 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/repair.h>
+#include <ds2p/algorithms/updates.h>
 #include <ds2p/data/survey.h>
 
 namespace ds2p {
@@ -15,9 +16,12 @@ namespace {
 constexpr double kRounding = 1.2e-5;
 constexpr double kLargestTolerance = 0.45;
 constexpr double kMostUnexplained = 0.3;
+constexpr double kMostSystematic = 0.15;
 constexpr double kDuplicate = 0.99;
 // How many standard deviations above chance a count of misses must be.
 constexpr double kDeviations = 5;
+// Made-up samples for each real one.
+constexpr int64_t kControls = 3;
 
 struct Trial {
   BudgetFit fit;
@@ -48,10 +52,23 @@ Trial try_on(const at::Tensor& atoms, const Source& samples, CodeBudget budget, 
 // Samples that the atoms do explain: the same entries dealt out to other samples, plus noise of the usual size.
 // The coder's misses on these are no fault of the model's.
 at::Tensor made_up_samples(const at::Tensor& atoms, const BudgetFit& fit) {
-  SparseCodes codes = fit.coding.codes;
+  SparseCodes codes = SparseCodes::concatenate(std::vector(kControls, fit.coding.codes));
   codes.indices = codes.indices.index_select(0, permutation(codes.entries(), Random(0, "made up")));
   const at::Tensor noise = normal_rows(at::arange(codes.rows()), atoms.size(1), 0, "made up").to(atoms.dtype());
   return reconstruct(codes, atoms).add(noise, fit.coding.residuals.median().item<double>() / std::sqrt(atoms.size(1)));
+}
+
+// The share of the explained samples' squared residual that refitting the atoms would remove, beyond the share that
+// each atom takes of any noise. It tells small errors in all the atoms from noise.
+double systematic_share(const at::Tensor& atoms, const Source& samples, const BudgetFit& fit, bool nonnegative) {
+  constexpr int64_t kMostAtoms = 8192;  // Past this, their Gram matrix costs too much.
+  if (atoms.size(0) > kMostAtoms) return 0;
+  const at::Tensor rows = (fit.coding.residuals <= fit.tolerance).nonzero().squeeze(1);
+  const Coding before = fit.coding.select(rows);
+  const Source explained = samples.subset(rows);
+  const Coding after =
+      refit_all(least_squares_update()->update(atoms, explained, before), explained, before.codes, nonnegative);
+  return 1 - std::pow(after.rms_residual() / before.rms_residual(), 2) - 1.5 * atoms.size(0) / rows.numel();
 }
 
 // Atoms whose users mostly miss the budget, and more often than those of other atoms by a binomial test.
@@ -109,7 +126,8 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
   const Survey found = survey(bounded_sample(training.undivided(), atoms.size(0), budget.sparsity, 0));
   const auto scaled = [&](const at::Tensor& rows) { return (rows.to(at::kDouble) / found.scale).to(atoms.dtype()); };
 
-  const Trial trial = try_on(atoms, found.nonzero.map(scaled).cached(), budget);
+  const Source signals = found.nonzero.map(scaled).cached();
+  const Trial trial = try_on(atoms, signals, budget);
   Diagnosis diagnosis{.sparsity = budget.sparsity,
                       .noise = trial.fit.coding.residuals.median().item<double>(),
                       .explained = trial.explained()};
@@ -128,8 +146,8 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
   double by_chance = 0;
   if (!approximate && (unexplained >= kVouchingUses || poor.any().item<bool>())) {
     const Trial control = try_on(atoms, made_up_samples(atoms, trial.fit), budget, &trial);
-    by_chance = (1 - control.explained()) * static_cast<double>(samples);
-    poor &= 3 * control.fit.misses() < trial.fit.misses();
+    by_chance = (static_cast<double>(control.unexplained) + 0.5) * samples / control.samples();
+    poor &= control.fit.misses() < trial.fit.misses();
   }
   const int64_t loose = list_doubts(model, trial.fit.uses(), poor, diagnosis);
 
@@ -161,6 +179,12 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
       unexplained > 0 ? fmt::format(", but for {} of {} that the coder may have missed", unexplained, samples) : "";
   if (trial.fit.tolerance == kRounding)
     return conclude(Finding::kExact, "no atom is missing: the samples are explained to rounding" + but);
+  if (systematic_share(atoms, signals, trial.fit, budget.nonnegative) > kMostSystematic) {
+    return conclude(
+        Finding::kIncomplete,
+        fmt::format("the atoms are not exact: much of the residual, {:.2g} of the signal, is their error and not noise",
+                    diagnosis.noise));
+  }
   return conclude(
       Finding::kNoisy,
       fmt::format("no atom seems missing: the samples are explained up to an even residual of {:.2g} of the signal{}",

@@ -50,7 +50,7 @@ constexpr double kHidingNoise = 0.25;
 // How well some atoms explain the samples.
 struct Score {
   double squares = std::numeric_limits<double>::infinity();  // The sum of the squared residuals.
-  int64_t atoms = 0;                                         // Those that are in use.
+  int64_t atoms = 0;                                         // Those in use. One with too few users counts twice.
 
   [[nodiscard]] double lead_over(const Score& other, double price) const {
     return other.squares - squares + price * static_cast<double>(other.atoms - atoms);
@@ -196,7 +196,8 @@ class AtomSearch final : public LayerLearner {
   Step judge(const BudgetFit& fit, const Source& samples) {
     const auto count = static_cast<double>(samples.size());
     const at::Tensor uses = fit.uses();
-    const Score score{fit.coding.residuals.square().sum().item<double>(), uses.count_nonzero().item<int64_t>()};
+    const Score score{fit.coding.residuals.square().sum().item<double>(),
+                      (uses > 0).sum().item<int64_t>() + ((uses > 0) & (uses < kVouchingUses)).sum().item<int64_t>()};
     const double price = options_.warm ? 0 : atom_price(fit);
     if (score.lead_over(best_score_, price) > 0) {
       best_score_ = score;

@@ -96,6 +96,23 @@ TEST_F(ResumedProgram, CompareGoesOnWhereItWasInterrupted) {
     EXPECT_EQ(model("parts/" + name), model("whole/" + name)) << name;
 }
 
+TEST_F(ResumedProgram, OpensTheFirstVersionOfACheckpoint) {
+  const std::string old = test::fixture("version-2/run");
+  EXPECT_EQ(read_runs(old).at(0).summary.verdict.value_or(Diagnosis{}).sparsity, 2);
+  fs::copy(old, scratch / "run");
+  fs::remove(scratch / "run/model.safetensors");
+  std::vector<std::string> arguments{"train", "--resume",     "--data", test::fixture("version-2/data.npy"),
+                                     "--out", scratch / "run"};
+  EXPECT_THAT(run(arguments).messages, Not(HasSubstr("stage")));
+  for (const int l : {0, 1}) {
+    EXPECT_THAT(read_runs(scratch / "run").at(0).saved.model.dictionaries.at(l),
+                test::TensorNear(read_runs(old).at(0).saved.model.dictionaries.at(l), 1e-6));
+  }
+  arguments.insert(arguments.end(), {"--steps", "4"});
+  run_well(arguments);
+  EXPECT_EQ(read_runs(scratch / "run").at(0).summary.training.steps, 12);
+}
+
 TEST_F(ResumedProgram, TwoRunsCannotShareAFolder) {
   const FolderClaim other = claim_run_folder(scratch / "run", Existing::kRefuse);
   for (const char* flag : {"--overwrite", "--resume"})

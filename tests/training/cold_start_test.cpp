@@ -142,6 +142,12 @@ TEST(Verdict, TellsTheCodersMissesFromTheModels) {
   EXPECT_EQ(verdict(instance, with_budget(layers, 3)).finding, Finding::kIncomplete);
 }
 
+TEST(Verdict, DoesNotTakeAnErrorInEveryAtomForNoise) {
+  const Instance instance(kShallow);
+  const Model nearly = with_budget(warm_start(instance.generator.truth(), 60, 0), 2);
+  EXPECT_THAT(verdict(instance, nearly).message, testing::HasSubstr("not exact"));
+}
+
 TEST(Verdict, SaysWhenTheLayersAreNotPinnedDown) {
   const Instance instance(kShallow);
   const Diagnosis found = verdict(instance, with_budget({at::eye(48, at::kDouble), instance.generator.truth()[0]}, 2));
