@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +13,7 @@ from PIL import Image
 from benchmarks.harness import ROOT
 from benchmarks.instances import ds2p
 
-Pixels = npt.NDArray[np.float32]
+Pixels: TypeAlias = npt.NDArray[np.float32]
 
 FOLDER_VARIABLE = "DS2P_TEST_IMAGES"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -67,7 +66,7 @@ OmpOptions significant_atoms(const at::Tensor& atoms) {
 SparseCodes code_patches(const SparseCoder& coder, const at::Tensor& atoms, const at::Tensor& patches) {
   constexpr double kDeviations = 1.5;
   const OmpOptions options = significant_atoms(atoms);
-  const SparseCodes codes = coder.encode(patches, options);
+  SparseCodes codes = coder.encode(patches, options);
   // The norm of pure noise is about √features ± √½.
   const double bound = std::sqrt(atoms.size(1)) + kDeviations * std::sqrt(0.5);
   const at::Tensor textured = (reconstruct(codes, atoms).sub_(patches).norm(2, 1) > bound).nonzero().squeeze(1);
@@ -117,7 +116,8 @@ at::Tensor with_coarse_scale(const at::Tensor& noisy, const at::Tensor& estimate
   constexpr double kTrust = 0.7;
   // Averaging four pixels halves the noise.
   at::Tensor change = learnt_estimate(halved(noisy) * 2, pass, random) / 2 - halved(estimate);
-  for (int blur = 0; blur < 2; ++blur)
+  constexpr int kBlurs = 2;
+  for (int blur = 0; blur < kBlurs; ++blur)
     change = at::avg_pool2d(change, 3, 1, 1, /*ceil_mode=*/false, /*count_include_pad=*/false);
   return estimate.add(doubled(change, estimate), kTrust);
 }
@@ -145,7 +145,7 @@ at::Tensor wiener_estimate(const at::Tensor& noisy, const at::Tensor& guide, con
 }
 
 at::Tensor first_estimate(const at::Tensor& noisy, const Recipe& recipe, Random& random) {
-  const at::Tensor estimate = at::zeros_like(noisy);
+  at::Tensor estimate = at::zeros_like(noisy);
   for (const SparsePass& pass : recipe.passes)
     estimate.add_(learnt_estimate(noisy, pass, random), 1.0 / std::ssize(recipe.passes));
   if (!recipe.at_half_size || fitting_size(noisy, kLeastSideToHalve) < kLeastSideToHalve) return estimate;
@@ -178,22 +178,19 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
   if (image.is_floating_point()) check_finite(image.flatten(1), "the image");
   // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
   const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
-  if (!needs_colour && image.size(2) > 1 && is_grey(image)) {
-    const Denoised grey = denoise(image.slice(2, 0, 1), options, on_progress);
-    return {grey.image.expand_as(image), grey.sigma};
-  }
-  const double sigma = options.sigma ? *options.sigma : estimate_noise(image);
-  const at::Tensor result = at::empty(image.sizes(), working_type(image.scalar_type()));
+  const at::Tensor pixels = !needs_colour && is_grey(image) ? image.slice(2, 0, 1) : image;
+  const double sigma = options.sigma ? *options.sigma : estimate_noise(pixels);
+  const at::Tensor result = at::empty(pixels.sizes(), working_type(image.scalar_type()));
   Random random(options.seed, "denoise");
   for_each_tile(result, on_progress, [&](const Tile& tile) {
-    at::Tensor values = tile.of(image).to(at::kDouble);
+    at::Tensor values = tile.of(pixels).to(at::kDouble);
     const at::Tensor middle = values.mean();
     const at::Tensor noisy = ((values - middle) / sigma).to(at::kFloat).contiguous();
     // Noise that float32 cannot tell from rounding is left alone.
     if (!(noisy.abs().max().item<double>() * rounding_level(at::kFloat) < 0.1)) return values;
     return denoise_planes(noisy, options, random).to(at::kDouble).mul_(sigma).add_(middle);
   });
-  return {result, sigma};
+  return {result.expand_as(image), sigma};
 }
 
 }  // namespace ds2p

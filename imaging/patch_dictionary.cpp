@@ -52,14 +52,14 @@ at::Tensor learn_patch_atoms(const at::Tensor& planes, const at::Tensor& start, 
   constexpr int64_t kBatchSize = 4096;
   const int64_t size = side_of(start, planes.size(0));
   const std::unique_ptr<UpdateStep> update = online_update();
-  const int64_t batch_size = std::min(kBatchSize, planes[0].numel());
-  const at::Tensor batch = at::empty({batch_size, start.size(1)}, at::kFloat);
+  const int64_t count = std::min(kBatchSize, planes[0].numel());
+  const at::Tensor batch = at::empty({count, start.size(1)}, at::kFloat);
   at::Tensor atoms = start;
   for (int64_t step = 0; step < steps; ++step) {
-    const at::Tensor corners = random_corners(planes, size, batch_size, random);
-    const SparseCoder coder(atoms, batch_size);
-    std::vector<SparseCodes> parts(ceil_div(batch_size, Source::kBlockRows));
-    for_each_block(batch_size, Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+    const at::Tensor corners = random_corners(planes, size, count, random);
+    const SparseCoder coder(atoms, count);
+    std::vector<SparseCodes> parts(ceil_div(count, Source::kBlockRows));
+    for_each_block(count, Source::kBlockRows, [&](const Block& block, int /*worker*/) {
       const CentredPatches patches(planes, size, corners.slice(0, block.begin, block.end));
       batch.slice(0, block.begin, block.end).copy_(patches.values);
       parts[block.index] = coder.encode(patches.values, options);

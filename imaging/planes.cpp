@@ -25,8 +25,8 @@ int64_t fitting_size(const at::Tensor& planes, int64_t size) {
 
 at::Tensor halved(const at::Tensor& planes) { return at::avg_pool2d(planes, 2, 2, 0, /*ceil_mode=*/true); }
 
-at::Tensor doubled(const at::Tensor& planes, const at::Tensor& original) {
-  return at::upsample_bilinear2d(planes.unsqueeze(0), {2 * planes.size(1), 2 * planes.size(2)},
+at::Tensor doubled(const at::Tensor& coarse, const at::Tensor& original) {
+  return at::upsample_bilinear2d(coarse.unsqueeze(0), {2 * coarse.size(1), 2 * coarse.size(2)},
                                  /*align_corners=*/false)[0]
       .slice(1, 0, original.size(1))
       .slice(2, 0, original.size(2));

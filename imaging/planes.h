@@ -20,7 +20,7 @@ void check_image(const at::Tensor& image);
 /// The means of squares of four pixels.
 [[nodiscard]] at::Tensor halved(const at::Tensor& planes);
 /// What `halved` made, interpolated back to the size of `original`.
-[[nodiscard]] at::Tensor doubled(const at::Tensor& planes, const at::Tensor& original);
+[[nodiscard]] at::Tensor doubled(const at::Tensor& coarse, const at::Tensor& original);
 
 /// The corners of one patch in `step`, on a slanted lattice, and of all those along the edges: [n] int64, ascending.
 [[nodiscard]] at::Tensor lattice_corners(const at::Tensor& planes, int64_t size, int64_t step);

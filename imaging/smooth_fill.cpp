@@ -11,6 +11,7 @@ constexpr int kSweeps = 8;
 
 // plane and missing are [1, height, width]. Holes start from the same fill at half the size, and then relax toward
 // the mean of their four neighbours.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of the side.
 at::Tensor filled(const at::Tensor& plane, const at::Tensor& missing) {
   if (!missing.any().item<bool>()) return plane;
   const at::Tensor shares = halved(missing.logical_not().to(plane.dtype()));

@@ -110,7 +110,7 @@ Table parse_table(std::string_view bytes) {
   if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return parse_text(bytes);
   gsize size = 0;
   const std::unique_ptr<char, decltype(&g_free)> text(
-      g_convert(bytes.data(), std::ssize(bytes), "UTF-8", "UTF-16", nullptr, &size, nullptr), g_free);
+      g_convert(&bytes.front(), std::ssize(bytes), "UTF-8", "UTF-16", nullptr, &size, nullptr), g_free);
   require(text != nullptr, "it begins as UTF-16 but is not, or is cut short: save it as UTF-8");
   return parse_text({text.get(), size});
 }

@@ -21,7 +21,6 @@ using namespace std::string_literals;
 using test::gaussian;
 using test::refuses;
 using test::tensor_eq;
-using test::TensorNear;
 
 std::string npy_file(const std::string& fields, const std::string& values) {
   const std::string header = "{" + fields + "}\n";

@@ -82,7 +82,7 @@ TEST(Patches, AreWindowsOfTheImageFromDifferentPlaces) {
       const int64_t corner = *corners.insert(patch[0].item<int64_t>() / 3).first;
       EXPECT_THAT(patch, tensor_eq(image.narrow(0, corner / 13, 4).narrow(1, corner % 13, 4).flatten()));
     }
-    EXPECT_EQ(std::ssize(corners), std::min<int64_t>(count, 17 * 10));
+    EXPECT_EQ(std::ssize(corners), std::min<int64_t>(count, 170));
   }
 }
 

@@ -21,8 +21,7 @@ TEST(Table, EveryWayOfSavingGivesTheSameValues) {
   const at::Tensor expected = at::tensor({1.5, -2.0, 300.0, 4.25, 5.0, 0.006, -7.0, 8.5, 9.0}).view({3, 3});
   for (const std::string& text : std::vector<std::string>{
            "1.5,-2,300\n4.25,5,0.006\n-7,8.5,9",
-           "\xEF\xBB\xBF"
-           "1.5, -2, +300\r\n\r\n4.25, 5., 6e-3\r\n  \r\n-7, 8.5, 9\r\n,,\r\n",
+           "\uFEFF1.5, -2, +300\r\n\r\n4.25, 5., 6e-3\r\n  \r\n-7, 8.5, 9\r\n,,\r\n",
            "a;b;c;\r1,5;-2;300;\r4,25;5;0,006;\r-7;8,5;9;\r", ",0,1,2\n0,1.5,-2,300\n1,4.25,5,.006\n2,-7,8.5,9\n",
            "0,1,2\n1.5,-2,300\n4.25,5,.006\n-7,8.5,9\n", "0,1.5,-2,300\n1,4.25,5,.006\n2,-7,8.5,9\n",
            ",a,b,c\n17,1.5,-2,300\n3,4.25,5,.006\n9,-7,8.5,9\n",
@@ -73,7 +72,7 @@ std::string saved_somehow(const at::Tensor& values, Random& random) {
   const char separator = ",;\t"[random.below(3)];
   const bool commas = separator != ',' && random.below(2) == 0;
   const char* quote = random.below(3) == 0 ? "\"" : "";
-  const char* end = std::array{"\n", "\r\n", "\r", "\n\n"}.at(random.below(4));
+  const char* end = std::array<const char*, 4>{"\n", "\r\n", "\r", "\n\n"}.at(random.below(4));
   const bool index = random.below(2) == 0;
   std::string text = random.below(2) == 0 ? "\xEF\xBB\xBF" : "";
   if (random.below(2) == 0) text += "Results of run 12"s + end;
