@@ -63,7 +63,8 @@ TEST(Table, ABadOrAmbiguousCellIsNamed) {
            {"950;1,234\n12,500;7\n", "row 1, column 2 holds \"1,234\", where ',' could mark decimals or thousands"},
            {"0,1,2\n7,5,3\n", "row 1, from column 1 on, could be column names"},
            {"a,b,c\n", "no numbers"}}) {
-    EXPECT_THAT([&] { return parse_table(text); }, refuses(message)) << text;
+    const auto parse = [&bytes = text] { return parse_table(bytes); };
+    EXPECT_THAT(parse, refuses(message)) << text;
   }
 }
 
