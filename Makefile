@@ -30,7 +30,7 @@ cmake -S examples -B build/$1 -G Ninja -DCMAKE_PREFIX_PATH='$2' -DCMAKE_CXX_COMP
 $(call build-and-test,build/$1)
 endef
 
-.PHONY: build test demo lint format bench package check-full $(CHECKS) clean env bench-env
+.PHONY: build test demo paper paper-quick lint format bench package check-full $(CHECKS) clean env bench-env
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
@@ -41,6 +41,14 @@ test: build
 
 demo: build
 	build/bin/ds2p compare configs/demo.json --out runs/demo --overwrite
+
+# `make paper PAPER_FLAGS=--resume` keeps what an earlier run finished.
+PAPER_FLAGS = --overwrite
+paper: build
+	build/bin/ds2p paper --out runs/paper $(PAPER_FLAGS)
+
+paper-quick: build
+	build/bin/ds2p paper --quick --out runs/paper-quick --overwrite
 
 # `make lint SOURCES="a.cpp b.h"` checks only those files.
 lint: env

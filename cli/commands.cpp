@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include <ds2p/cli/progress.h>
+#include <ds2p/cli/study_commands.h>
 #include <ds2p/core/files.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/codec.h>
 #include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/run_listing.h>
 #include <ds2p/report/report.h>
 #include <ds2p/report/verdict.h>
 
@@ -23,24 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 
 std::atomic<bool> interrupted = false;
-
-// The first signal asks the run to stop and save. A second one ends the program as usual.
-void stop_on_signals() {
-  interrupted = false;
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-WatchMaker progress_on(std::ostream& messages) {
-  stop_on_signals();
-  return [&messages](const std::string& name) { return show_progress(name, messages, interrupted); };
-}
-
-Destination destination_of(const Arguments& arguments) {
-  return {arguments.out, arguments.overwrite, arguments.resume, arguments.team};
-}
 
 int conclude(const std::vector<Run>& runs, const Arguments& arguments, Streams streams) {
   if (!leads(arguments.team)) return 0;
@@ -67,10 +51,6 @@ void check_out(const Arguments& arguments) {
   }
 }
 
-Note notes_on(std::ostream& messages) {
-  return [&messages](const std::string& note) { messages << note << '\n'; };
-}
-
 Restoration restoration_of(const Arguments& arguments, Streams streams) {
   check_out(arguments);
   return {arguments.input, arguments.out, arguments.overwrite, notes_on(streams.messages),
@@ -87,6 +67,28 @@ SavedModel model_of(const Arguments& arguments) {
 
 }  // namespace
 
+const std::atomic<bool>& stop_on_signals() {
+  interrupted = false;
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  return interrupted;
+}
+
+WatchMaker progress_on(std::ostream& messages) {
+  stop_on_signals();
+  return [&messages](const std::string& name) { return show_progress(name, messages, interrupted); };
+}
+
+Destination destination_of(const Arguments& arguments) {
+  return {arguments.out, arguments.overwrite, arguments.resume, arguments.team};
+}
+
+Note notes_on(std::ostream& messages) {
+  return [&messages](const std::string& note) { messages << note << '\n'; };
+}
+
 int train_command(const Arguments& arguments, Streams streams) {
   std::vector<Json> patches = arguments.patches;
   // With no config, a resumed run takes its own.
@@ -100,6 +102,7 @@ int compare_command(const Arguments& arguments, Streams streams) {
   const Request request(arguments.config, arguments.patches);
   std::vector<Method> methods;
   read_json(Json(arguments.methods), methods, "--method");
+  if (arguments.study.seeds) return compare_seeds_command(arguments, methods, streams);
   return conclude(compare(request, methods, destination_of(arguments), progress_on(streams.messages)), arguments,
                   streams);
 }
@@ -108,19 +111,20 @@ int report_command(const Arguments& arguments, Streams streams) {
   require(extension_of(arguments.out) == ".html" || extension_of(arguments.out) == ".htm",
           "--out must be an .html file, not {}", arguments.out.string());
   std::vector<Run> runs;
+  std::vector<fs::path> homes;
   std::vector<std::string> origins;
   std::map<std::string, int> holders;
   for (const fs::path& folder : arguments.folders) {
-    for (Run& run : read_runs(folder)) {
-      ++holders[run.summary.name];
+    for (const fs::path& home : run_folders(folder)) {
+      ++holders[runs.emplace_back(read_runs(home).front()).summary.name];
+      homes.push_back(home);
       origins.push_back(folder.string());
-      runs.push_back(std::move(run));
     }
   }
   for (size_t i = 0; i < runs.size(); ++i) {
     if (holders[runs[i].summary.name] > 1) runs[i].summary.name += fmt::format(" ({})", origins[i]);
   }
-  write_report(arguments.out, runs);
+  write_report(arguments.out, runs, homes);
   streams.out << "Report: " << fs::absolute(arguments.out).string() << '\n';
   return 0;
 }

@@ -1,6 +1,7 @@
 /// What each command does once its arguments are parsed. Each returns the exit status.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <optional>
 #include <ostream>
@@ -10,12 +11,23 @@
 #include <ds2p/core/options_json.h>
 #include <ds2p/core/team.h>
 #include <ds2p/experiments/coder_choice.h>
+#include <ds2p/experiments/runs.h>
+#include <ds2p/io/array_file.h>
 
 namespace ds2p {
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitInterrupted = 130;
+
+/// What only the commands of study_commands.h take.
+struct StudyArguments {
+  std::optional<int64_t> seeds;
+  std::optional<std::filesystem::path> truth;
+  bool json = false;
+  bool quick = false;
+  std::optional<int64_t> recipe_epochs;
+};
 
 /// The arguments of every command; each uses some.
 struct Arguments {
@@ -34,6 +46,7 @@ struct Arguments {
   std::filesystem::path out;
   bool overwrite = false;
   bool resume = false;
+  StudyArguments study;
   TeamPointer team;
 };
 
@@ -41,6 +54,12 @@ struct Streams {
   std::ostream& out;
   std::ostream& messages;
 };
+
+/// The first signal sets the flag, which asks a run to stop and save. A second one ends the program as usual.
+const std::atomic<bool>& stop_on_signals();
+[[nodiscard]] WatchMaker progress_on(std::ostream& messages);
+[[nodiscard]] Note notes_on(std::ostream& messages);
+[[nodiscard]] Destination destination_of(const Arguments& arguments);
 
 int train_command(const Arguments& arguments, Streams streams);
 int compare_command(const Arguments& arguments, Streams streams);

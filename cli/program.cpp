@@ -10,6 +10,7 @@
 #include <torch/version.h>
 
 #include <ds2p/cli/commands.h>
+#include <ds2p/cli/study_commands.h>
 #include <ds2p/experiments/config.h>
 #include <ds2p/kernels/cpu/target.h>
 
@@ -25,6 +26,7 @@ constexpr const char* kOverview = R"(Examples:
 
 Run ds2p COMMAND --help for a command's flags and examples.)";
 
+constexpr const char* kModelHelp = "A .safetensors model, a run folder, or an array of atoms";
 constexpr const char* kOverwriteImages = "Replace images that are already in an --out folder";
 
 // A flag that sets one key of the config.
@@ -73,6 +75,7 @@ class Parser {
     add_training();
     add_coding();
     add_imaging();
+    add_studies();
     app_.footer(kOverview);
     CLI::App& report = add("report", "Rebuild or merge reports from saved runs",
                            {"runs/a --out a.html", "runs/a runs/b --out both.html"}, "FILE.html", report_command);
@@ -87,7 +90,8 @@ class Parser {
     }
     arguments_.team = team;
     // The leader does the other commands alone.
-    const bool divides = command_ == train_command || command_ == compare_command || command_ == encode_command;
+    const bool divides = command_ == train_command || command_ == compare_command || command_ == encode_command ||
+                         command_ == sweep_command;
     return divides || leads(team) ? command_(arguments_, streams) : 0;
   }
 
@@ -100,10 +104,12 @@ class Parser {
     std::string footer = "Examples:";
     for (const char* example : examples) footer += fmt::format("\n  ds2p {} {}", name, example);
     app.footer(footer)->callback([this, command] { command_ = command; });
-    app.add_option("--out", arguments_.out, "Where the results go")
-        ->type_name(out)
-        ->required()
-        ->check([](const std::string& path) { return path.empty() ? "it is empty" : ""; });
+    if (out != nullptr) {
+      app.add_option("--out", arguments_.out, "Where the results go")
+          ->type_name(out)
+          ->required()
+          ->check([](const std::string& path) { return path.empty() ? "it is empty" : ""; });
+    }
     app.add_option_function<int>("--threads", at::set_num_threads, "Threads to use; results do not depend on it")
         ->check(CLI::Range(1, kMaxThreads));
     return app;
@@ -145,6 +151,10 @@ class Parser {
     }
   }
 
+  void add_seeds(CLI::App& app, const char* help) {
+    app.add_option("--seeds", arguments_.study.seeds, help)->check(CLI::Range(1, static_cast<int>(kMaxSweepRuns)));
+  }
+
   void add_training() {
     const std::string methods = fmt::to_string(fmt::join(names(Method{}), ", "));
     CLI::App& train = add("train", "Learn a model with one learner",
@@ -160,6 +170,7 @@ class Parser {
                              "--data my.csv --method ksvd,online --atoms 64 --sparsity 4 --out runs/both"},
                             "DIR", compare_command);
     add_run(compare);
+    add_seeds(compare, "Repeat with so many seeds, and show the spread");
     compare.add_option("--method", arguments_.methods, "Any of " + methods)
         ->type_name("NAME,...")
         ->delimiter(',')
@@ -176,7 +187,7 @@ class Parser {
   }
 
   CLI::App& add_model(CLI::App& app, const char* input, const char* help) {
-    app.add_option("MODEL", arguments_.model, "A .safetensors model, a run folder, or an array of atoms")->required();
+    app.add_option("MODEL", arguments_.model, kModelHelp)->required();
     app.add_option(input, arguments_.input, help)->required();
     app.add_option("--dtype", arguments_.dtype, "float32 or float64; left out, the model's");
     return on_cpu(app);
@@ -232,6 +243,44 @@ class Parser {
         .add_option("--mask", arguments_.mask, "An image or array of the same size, non-zero where a pixel is missing")
         ->type_name("PATH")
         ->required();
+  }
+
+  void add_studies() {
+    StudyArguments& study = arguments_.study;
+    CLI::App& sweep = add("sweep", "Run a grid of settings and seeds, and rank them",
+                          {"configs/widths.json --out runs/widths",
+                           "configs/widths.json --data my.npy --seeds 3 --out runs/mine --resume"},
+                          "DIR", sweep_command);
+    add_run(sweep);
+    add_flag(sweep, {"--method", "method", "NAME", "The learner, unless the config lists its own"});
+    add_seeds(sweep, "How many seeds each cell runs");
+    sweep.get_option("CONFIG")->required();
+
+    CLI::App& inspect = add("inspect", "Show a model's coherence, RIP bounds and the assumptions that it meets",
+                            {"runs/a", "runs/a --truth paper/truth.safetensors --json"}, nullptr, inspect_command);
+    on_cpu(inspect).add_option("MODEL", arguments_.model, kModelHelp)->required();
+    inspect.add_option("--truth", study.truth, "Also show the errors against this model")->type_name("MODEL");
+    inspect.add_option("--sparsity", arguments_.coder.sparsity, "Non-zeros of a code; left out, the model's budget")
+        ->check(CLI::PositiveNumber);
+
+    CLI::App& plan = add("plan", "Say how many samples and how much memory an architecture needs",
+                         {"--features 100 --atoms 800,200 --sparsity 3,3"}, nullptr, plan_command);
+    for (const RunFlag& flag : kRunFlags) {
+      if (flag.value == std::string_view("N,...")) add_flag(plan, flag);
+    }
+    add_flag(plan, {"--features", "features", "N", "Length of a signal"});
+    add_flag(plan, {"--samples", "samples", "N", "Plan for so many samples, not for the recommended count"});
+    for (const char* name : {"--features", "--atoms", "--sparsity"}) plan.get_option(name)->required();
+    for (CLI::App* app : {&inspect, &plan}) app->add_flag("--json", study.json, "Print JSON instead of text");
+
+    CLI::App& paper = add("paper", "Reproduce the DS2P paper's results in one report",
+                          {"--out runs/paper", "--quick --out runs/paper-quick"}, "DIR", paper_command);
+    on_cpu(paper).add_flag("--quick", study.quick, "Smaller instances and fewer runs, as a check");
+    paper.add_option("--recipe-epochs", study.recipe_epochs, "Epochs of the paper's autoencoder recipe, of its 150")
+        ->check(CLI::Range(1, 150));
+    paper.add_option("--seed", arguments_.seed, "The first seed")->check(CLI::Range(0, 1 << 30));
+    paper.add_flag("--overwrite", arguments_.overwrite, "Replace what an earlier run left in the folder");
+    paper.add_flag("--resume", arguments_.resume, "Keep what an earlier run finished");
   }
 
   CLI::App app_{"Deep sparse dictionary learning.", "ds2p"};

@@ -25,7 +25,7 @@ void anchor_paths(RunConfig& config, const fs::path& folder) {
 }
 
 // A flag that picks the data or the start displaces the config's other way of giving it.
-void apply_patches(RunConfig& config, const std::vector<Json>& patches) {
+void apply_patches(RunConfig& config, const std::vector<Json>& patches, const fs::path& folder) {
   for (const Json& patch : patches) {
     const auto alone = parse_options<RunConfig>(patch);
     if (alone.data.path) config.data.generator.reset();
@@ -33,7 +33,7 @@ void apply_patches(RunConfig& config, const std::vector<Json>& patches) {
     if (alone.init_snr) config.init.reset();
     read_json(patch, config);
   }
-  anchor_paths(config, fs::current_path());
+  anchor_paths(config, folder);
 }
 
 // Drops a shared option from the learners that cannot take it, provided that one can.
@@ -58,7 +58,9 @@ void list_keys(const T& options, const std::string& path, std::string& table) {
     table +=
         fmt::format("| `{}` | {} | {} |\n", place, shown ? fmt::format("`{}`", as_json(value).dump()) : "", meaning);
     if constexpr (Described<Value>) list_keys(value, place, table);
-    if constexpr (std::is_same_v<Value, std::optional<GeneratorOptions>>) list_keys(GeneratorOptions{}, place, table);
+    if constexpr (detail::kIsOptional<Value>) {
+      if constexpr (Described<typename Value::value_type>) list_keys(typename Value::value_type{}, place, table);
+    }
   };
   T::describe(field);
 }
@@ -71,13 +73,14 @@ std::string config_reference() {
   return table;
 }
 
-Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) {
+Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) : patches_(patches) {
   if (file) {
     const fs::path found = find_config(*file);
+    folder_ = fs::absolute(found).parent_path();
     const Json json = parse_json(read_file(found, kMaxConfigBytes), found.string());
     in_context(found.string(), [&] {
       config_ = parse_options<Config>(json);
-      anchor_paths(config_, fs::absolute(found).parent_path());
+      anchor_paths(config_, folder_);
       for (const Json& entry : config_.learners) {
         const std::string path = fmt::format("learners[{}]", listed_.size());
         LearnerConfig& learner = listed_.emplace_back(config_);
@@ -87,10 +90,26 @@ Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& p
       }
     });
   }
-  apply_patches(config_, patches);
+  std::vector<Json> of_runs = patches;
+  for (Json& patch : of_runs) {
+    if (patch.contains("sweep")) read_json(patch["sweep"], config_.sweep, "sweep");
+    patch.erase("sweep");
+  }
+  validate(config_.sweep, "sweep");
+  apply(of_runs, fs::current_path());
+}
+
+Request Request::with(const std::vector<Json>& patches) const {
+  Request patched = *this;
+  patched.apply(patches, folder_);
+  return patched;
+}
+
+void Request::apply(const std::vector<Json>& patches, const fs::path& folder) {
+  apply_patches(config_, patches, folder);
   for (RunConfig& run : listed_) {
     const Method own = run.method;
-    apply_patches(run, patches);
+    apply_patches(run, patches, folder);
     run.method = own;
   }
 }

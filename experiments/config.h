@@ -10,6 +10,7 @@
 #include <ds2p/core/options_json.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/data/preprocessing.h>
+#include <ds2p/experiments/sweep_options.h>
 #include <ds2p/training/learn_options.h>
 
 namespace ds2p {
@@ -65,12 +66,14 @@ struct RunConfig : LearnerConfig {
 /// A whole config file.
 struct Config : RunConfig {
   std::vector<Json> learners;
+  SweepOptions sweep;
   std::optional<std::string> schema;
 
   static void describe(auto& field) {
     RunConfig::describe(field);
     field("learners", &Config::learners, Any{},
           "What compare runs. Each is an object that overrides any key above but data, init, init_snr and truth.");
+    field("sweep", &Config::sweep, Any{}, "What sweep varies.");
     field("$schema", &Config::schema, Any{}, "Where an editor finds config.schema.json. ds2p does not read it.");
   }
 };
@@ -83,6 +86,13 @@ class Request {
   /// What all the learners share.
   [[nodiscard]] const RunConfig& base() const { return config_; }
 
+  [[nodiscard]] const SweepOptions& sweep() const { return config_.sweep; }
+  [[nodiscard]] bool lists_learners() const { return !listed_.empty(); }
+  [[nodiscard]] const std::vector<Json>& patches() const { return patches_; }
+
+  /// Under more patches, whose paths are relative to the config.
+  [[nodiscard]] Request with(const std::vector<Json>& patches) const;
+
   /// The base, or the config's own learner of its method if it lists one.
   [[nodiscard]] RunConfig single() const;
 
@@ -92,7 +102,10 @@ class Request {
 
  private:
   [[nodiscard]] std::vector<RunConfig> of_method(Method method) const;
+  void apply(const std::vector<Json>& patches, const std::filesystem::path& folder);
 
+  std::filesystem::path folder_ = std::filesystem::current_path();
+  std::vector<Json> patches_;
   Config config_;
   std::vector<RunConfig> listed_;
 };

@@ -30,12 +30,6 @@ std::string describe_start(const LearnOptions& options) {
   return fmt::format("{}{}", options.search.value_or(false) ? "a search from " : "", start);
 }
 
-Existing policy_of(const Destination& out) {
-  require(!out.overwrite || !out.resume, "--overwrite and --resume are both given: keep one");
-  if (out.resume) return Existing::kResume;
-  return out.overwrite ? Existing::kOverwrite : Existing::kRefuse;
-}
-
 std::optional<FolderClaim> claim_for(const fs::path& folder, const Destination& out) {
   return leads(out.team) ? std::optional(claim_run_folder(folder, policy_of(out))) : std::nullopt;
 }
@@ -91,8 +85,11 @@ Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
   if (!job.claim) return run;
-  write_run(job.folder, run, [&](Run& scored) { scorer.score(learnt.model, scored.summary); });
-  write_report(job.folder / kReportFile, {run});
+  write_run(job.folder, run, [&](Run& scored) {
+    scorer.score(learnt.model, scored.summary);
+    save_examples(job.folder, scorer.examples(learnt.model));
+  });
+  write_report(job.folder / kReportFile, {run}, {job.folder});
   return run;
 }
 
@@ -115,6 +112,12 @@ void check_folder_name(const std::string& name) {
 }
 
 }  // namespace
+
+Existing policy_of(const Destination& out) {
+  require(!out.overwrite || !out.resume, "--overwrite and --resume are both given: keep one");
+  if (out.resume) return Existing::kResume;
+  return out.overwrite ? Existing::kOverwrite : Existing::kRefuse;
+}
 
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
   const Inputs inputs(request.base(), out.team);
@@ -139,9 +142,11 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
 
   const Problem problem = prepare(inputs, jobs);
   std::vector<Run> runs;
+  std::vector<fs::path> folders;
   for (const Job& job : jobs) {
     runs.push_back(execute(job, problem, watch));
-    if (claim) write_report(out.folder / kReportFile, runs);
+    folders.push_back(job.folder);
+    if (claim) write_report(out.folder / kReportFile, runs, folders);
     if (runs.back().summary.training.stop() == Stop::kInterrupted) break;
   }
   return runs;

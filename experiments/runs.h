@@ -19,6 +19,8 @@ struct Destination {
   TeamPointer team = nullptr;
 };
 
+[[nodiscard]] Existing policy_of(const Destination& out);
+
 /// Makes the Watch for the run of this name, just before it begins.
 using WatchMaker = std::function<Watch(const std::string& name)>;
 

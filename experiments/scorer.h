@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <ds2p/experiments/problem.h>
+#include <ds2p/io/examples_file.h>
 #include <ds2p/io/run_folder.h>
 
 namespace ds2p {
@@ -22,8 +23,13 @@ class Scorer {
 
   /// Fills in the scores of `summary`.
   void score(const Model& model, RunSummary& summary) const;
+  /// Only the held-out error with the common coder, and the errors against the truth, which it also returns.
+  std::optional<Recovery> score_briefly(const Model& model, RunSummary& summary) const;
+
+  [[nodiscard]] Examples examples(const Model& model) const;
 
  private:
+  [[nodiscard]] SparseCodes common_codes(const Model& model, const at::Tensor& signals) const;
   [[nodiscard]] std::optional<HeldOutScore> common_score(const Model& model) const;
   [[nodiscard]] Recovery recovery(Model model) const;
   [[nodiscard]] bool is_due(const Progress& progress) const;

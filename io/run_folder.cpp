@@ -5,6 +5,7 @@
 
 #include <ds2p/core/files.h>
 #include <ds2p/core/format_version.h>
+#include <ds2p/io/run_listing.h>
 
 namespace ds2p {
 namespace {
@@ -62,15 +63,21 @@ void write_run(const fs::path& folder, Run& run, const std::function<void(Run&)>
   write_file(folder / kSummaryFile, pretty(as_json(run.summary)));
 }
 
-std::vector<Run> read_runs(const fs::path& folder) {
+std::vector<fs::path> run_folders(const fs::path& folder) {
   require(fs::is_directory(folder), "{} is not a folder", folder.string());
-  if (fs::exists(folder / kSummaryFile)) return {read_run(folder)};
-  std::vector<Run> runs;
+  if (fs::exists(folder / kSummaryFile)) return {folder};
+  std::vector<fs::path> found;
   for (const fs::path& inner : std::set<fs::path>(fs::directory_iterator(folder), {})) {
-    if (fs::exists(inner / kSummaryFile)) runs.push_back(read_run(inner));
+    if (fs::exists(inner / kSummaryFile)) found.push_back(inner);
   }
-  require(!runs.empty(), "{} holds no finished run: neither it nor a folder in it has a {}", folder.string(),
+  require(!found.empty(), "{} holds no finished run: neither it nor a folder in it has a {}", folder.string(),
           kSummaryFile);
+  return found;
+}
+
+std::vector<Run> read_runs(const fs::path& folder) {
+  std::vector<Run> runs;
+  for (const fs::path& found : run_folders(folder)) runs.push_back(read_run(found));
   return runs;
 }
 

@@ -10,8 +10,10 @@ foreach(prefix IN LISTS CMAKE_PREFIX_PATH ITEMS $ENV{CONDA_PREFIX} $ENV{VIRTUAL_
 endforeach()
 find_file(DS2P_PLOTLY_JS plotly.min.js HINTS ${plotly_folders} REQUIRED DOC "plotly.min.js, from the plotly package")
 
-set(assets ${CMAKE_CURRENT_SOURCE_DIR}/page.html ${CMAKE_CURRENT_SOURCE_DIR}/charts.js ${DS2P_PLOTLY_JS})
+set(measured ${PROJECT_SOURCE_DIR}/data/sample_complexity.json)
+set(assets ${CMAKE_CURRENT_SOURCE_DIR}/page.html ${CMAKE_CURRENT_SOURCE_DIR}/charts.js ${DS2P_PLOTLY_JS} ${measured})
 set_source_files_properties(assets.cpp TARGET_DIRECTORY ds2p_app PROPERTIES
   OBJECT_DEPENDS "${assets}"
   SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_DEFINITIONS "DS2P_REPORT_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\";DS2P_PLOTLY_JS=\"${DS2P_PLOTLY_JS}\"")
+  COMPILE_DEFINITIONS
+    "DS2P_REPORT_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\";DS2P_PLOTLY_JS=\"${DS2P_PLOTLY_JS}\";DS2P_MEASURED=\"${measured}\"")

@@ -8,5 +8,6 @@ namespace ds2p::assets {
 [[nodiscard]] std::string_view page_template();
 [[nodiscard]] std::string_view charts_script();
 [[nodiscard]] std::string_view plotly_script();
+[[nodiscard]] std::string_view sample_complexity();
 
 }  // namespace ds2p::assets

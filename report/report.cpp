@@ -5,21 +5,25 @@
 #include <span>
 
 #include <fmt/ranges.h>
-#include <inja/inja.hpp>
 
-#include <ds2p/core/files.h>
-#include <ds2p/io/image.h>
-#include <ds2p/report/assets.h>
-#include <ds2p/report/atom_sheet.h>
+#include <ds2p/report/structure.h>
+#include <ds2p/report/traces.h>
 #include <ds2p/report/verdict.h>
 
 namespace ds2p {
 namespace {
 
-constexpr int64_t kMaxPicturedAtoms = 1024;
+using Runs = std::vector<Run>;
+
+bool any(const Runs& runs, const std::function<bool(const RunSummary&)>& test) {
+  return std::ranges::any_of(runs, test, &Run::summary);
+}
+
+bool has_truth(const RunSummary& run) { return !run.layers.empty(); }
+bool has_held_out(const RunSummary& run) { return run.held_out_samples > 0; }
 
 // One line for each value that `field` takes, with the runs that have it unless all do.
-std::vector<std::string> statements(const std::vector<Run>& runs, std::string RunSummary::* field) {
+std::vector<std::string> statements(const Runs& runs, std::string RunSummary::* field) {
   std::map<std::string, std::vector<std::string>> holders;
   for (const Run& run : runs) holders[run.summary.*field].push_back(run.summary.name);
   std::vector<std::string> lines;
@@ -29,85 +33,108 @@ std::vector<std::string> statements(const std::vector<Run>& runs, std::string Ru
   return lines;
 }
 
-inja::json pictures(const std::vector<Run>& runs) {
-  inja::json sheets = inja::json::array();
-  for (const Run& run : runs) {
-    const Model& model = run.saved.model;
-    const auto patch = run.saved.preprocessing.options.patch;
-    for (int64_t l = 0; patch && l < model.depth(); ++l) {
-      const at::Tensor atoms = product(at::TensorList(model.dictionaries).slice(l));
-      const at::Tensor sheet = atom_sheet(atoms.slice(0, 0, kMaxPicturedAtoms), *patch);
-      const std::string shown =
-          atoms.size(0) > kMaxPicturedAtoms ? fmt::format("the first {} of ", kMaxPicturedAtoms) : "";
-      sheets.push_back({{"caption", fmt::format("{}: {}, {}{} atoms", run.summary.name, model.span(l).label(), shown,
-                                                atoms.size(0))},
-                        {"url", image_url(sheet)},
-                        {"width", std::max<int64_t>(2 * sheet.size(1), 240)}});
-    }
-  }
-  return sheets;
-}
-
-inja::json findings(const std::vector<Run>& runs) {
+void add_finding(Page& page, const std::string& name, const Diagnosis& verdict) {
   constexpr size_t kMaxListedAtoms = 40;
-  inja::json all = inja::json::array();
-  for (const Run& run : runs) {
-    if (!run.summary.verdict) continue;
-    std::vector<std::string> doubts;
-    for (const DoubtfulAtoms& layer : run.summary.verdict->doubtful) {
-      for (const auto& [kind, adjective] : kDoubts) {
-        const std::span atoms(layer.*kind);
-        if (atoms.empty()) continue;
-        doubts.push_back(fmt::format("In {}, {}: {}{}", layer.span.label(), adjective,
-                                     fmt::join(atoms.first(std::min(atoms.size(), kMaxListedAtoms)), ", "),
-                                     atoms.size() > kMaxListedAtoms ? ", and more in summary.json" : ""));
-      }
+  (page.*(verdict.alarming() ? &Page::caution : &Page::paragraph))(fmt::format("{}: {}.", name, verdict.message));
+  std::string doubts;
+  for (const DoubtfulAtoms& layer : verdict.doubtful) {
+    for (const auto& [kind, adjective] : kDoubts) {
+      const std::span atoms(layer.*kind);
+      if (atoms.empty()) continue;
+      doubts += fmt::format("In {}, {}: {}{}\n", layer.span.label(), adjective,
+                            fmt::join(atoms.first(std::min(atoms.size(), kMaxListedAtoms)), ", "),
+                            atoms.size() > kMaxListedAtoms ? ", and more in summary.json" : "");
     }
-    all.push_back({{"name", run.summary.name},
-                   {"message", run.summary.verdict->message},
-                   {"alarming", run.summary.verdict->alarming()},
-                   {"doubts", doubts}});
   }
-  return all;
+  if (!doubts.empty()) page.details("Doubtful atoms, counted from 0", doubts);
 }
 
-std::string traces(const std::vector<Run>& runs) {
-  Json all = Json::array();
-  for (const Run& run : runs) all.push_back({{"name", run.summary.name}, {"trace", as_json(run.trace)}});
-  return all.dump(-1, ' ', false, Json::error_handler_t::replace);
+void add_verdict(Page& page, const Runs& runs) {
+  page.heading("Verdict");
+  page.add(verdict_of(runs).table);
+  for (const Run& run : runs) {
+    if (run.summary.verdict) add_finding(page, run.summary.name, *run.summary.verdict);
+  }
+  if (any(runs, [](const RunSummary& run) { return run.verdict.has_value(); })) {
+    page.note(
+        "These findings use no truth. A sample is explained if its residual is no more than the noise of the "
+        "best-explained samples accounts for. The share is that of held-out samples, if there are any.");
+  }
+  if (any(runs, has_truth)) {
+    page.note(
+        "An error is the sine of the angle between the worst true atom and its match. Layer 1 is the deepest, and a "
+        "range of layers is their product. An atom is found if |cos| > 0.99.");
+  }
+  if (any(runs, [](const RunSummary& run) { return run.support_error.has_value(); })) {
+    page.note(
+        "The support error is the missed plus the spurious entries of held-out codes, over the true entries. Entries "
+        "below a hundredth of a code's largest do not count.");
+  }
+  if (any(runs, has_held_out)) {
+    page.note(
+        "Held-out figures are the squared residual over the squared signal, after preprocessing. The common coder is "
+        "OMP on the product of the layers, at the sparsity budget. Seconds leave out scoring.");
+  }
+}
+
+Reading measure(const char* name) {
+  return [name](const TracePoint& point) {
+    return point.measures.contains(name) ? Readings{{"", point.measures.at(name)}} : Readings{};
+  };
+}
+
+void add_curves(Page& page, const Runs& runs) {
+  const auto by_time_and_passes = [&](const std::string& title, const char* unit, const Reading& read) {
+    page.add(trace_chart(runs, title + " by time", &TracePoint::seconds, {unit, true}, read));
+    page.add(trace_chart(runs, title + " by passes", &TracePoint::passes, {unit, true}, read));
+  };
+  if (any(runs, has_truth)) {
+    page.heading("Error of the worst atom");
+    page.note("Each curve begins after inner atoms are cut to their sparsity, which by itself improves a noisy start.");
+    by_time_and_passes("Error", "sine of the angle", layer_errors);
+  }
+  if (any(runs, has_held_out)) {
+    page.heading("Held-out error with the common coder");
+    by_time_and_passes("Held-out error", "relative squared error", [](const TracePoint& point) {
+      return point.held_out_error ? Readings{{"", *point.held_out_error}} : Readings{};
+    });
+  }
+  const Chart heading = trace_chart(runs, "Correlation", &TracePoint::passes, {"cosine"}, measure("correlation"));
+  if (!heading.series.empty()) {
+    page.heading("Where the steps head");
+    page.note(
+        "The cosine between a step and the way to the truth. The error shrinks geometrically while it stays clear of "
+        "zero.");
+    page.add(heading);
+  }
+  page.heading("What each learner saw");
+  page.note(
+      "On its own batches, with its own coder. The later stages of a pipeline or a search work on atoms or codes, not "
+      "on the data.");
+  page.add(
+      trace_chart(runs, "Residual", &TracePoint::seconds, {"rms residual over rms signal", true}, measure("residual")));
+  page.add(trace_chart(runs, "Sparsity", &TracePoint::seconds, {"non-zeros in a code", true}, measure("nonzeros")));
 }
 
 }  // namespace
 
-void write_report(const std::filesystem::path& path, const std::vector<Run>& runs) {
-  const Verdict verdict = verdict_of(runs);
-  const auto any = [&](const auto& test) {
-    return std::ranges::any_of(runs, [&](const Run& run) { return test(run.summary); });
-  };
-  const inja::json data{
-      {"data", statements(runs, &RunSummary::data)},
-      {"starts", statements(runs, &RunSummary::start)},
-      {"start_from_truth", any([](const RunSummary& run) { return run.start_from_truth; })},
-      {"has_truth", any([](const RunSummary& run) { return !run.layers.empty(); })},
-      {"has_supports", any([](const RunSummary& run) { return run.support_error.has_value(); })},
-      {"has_held_out", any([](const RunSummary& run) { return run.held_out_samples > 0; })},
-      {"columns", verdict.columns},
-      {"rows", verdict.rows},
-      {"findings", findings(runs)},
-      {"has_correlation", std::ranges::any_of(runs,
-                                              [](const Run& run) {
-                                                return !run.trace.empty() &&
-                                                       run.trace.back().measures.contains("correlation");
-                                              })},
-      {"pictures", pictures(runs)},
-      {"traces", traces(runs)}};
-  inja::Environment environment;
-  environment.set_html_autoescape(true);
-  write_file(path, [&](std::ostream& stream) {
-    environment.render_to(stream, environment.parse(assets::page_template()), data);
-    stream << "<script>" << assets::plotly_script() << "</script>\n<script>" << assets::charts_script()
-           << "</script>\n";
-  });
+void write_report(const std::filesystem::path& path, const Runs& runs,
+                  const std::vector<std::filesystem::path>& folders) {
+  Page page("ds2p report");
+  page.fact("Data", statements(runs, &RunSummary::data));
+  page.fact("Start", statements(runs, &RunSummary::start));
+  if (any(runs, &RunSummary::start_from_truth)) page.caution(kStartFromTruth);
+  add_verdict(page, runs);
+  add_curves(page, runs);
+  std::vector<Examples> examples;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Model& model = runs[i].saved.model;
+    examples.push_back(load_examples(folders[i], model.dictionaries.front().size(0), model.features()));
+  }
+  add_structure(page, runs, examples);
+  page.heading("Resolved configs");
+  for (const Run& run : runs) page.config(run.summary.name, run.config);
+  page.write(path);
 }
 
 }  // namespace ds2p

@@ -7,7 +7,8 @@
 
 namespace ds2p {
 
-/// Writes one HTML page that compares `runs`. It holds its own scripts and pictures, so it opens offline.
-void write_report(const std::filesystem::path& path, const std::vector<Run>& runs);
+/// Writes one HTML page that compares `runs`, each of which was saved in its entry of `folders`.
+void write_report(const std::filesystem::path& path, const std::vector<Run>& runs,
+                  const std::vector<std::filesystem::path>& folders);
 
 }  // namespace ds2p

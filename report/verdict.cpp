@@ -72,12 +72,12 @@ std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& ru
 }  // namespace
 
 Verdict verdict_of(const std::vector<Run>& runs) {
-  Verdict verdict{{}, std::vector<std::vector<std::string>>(runs.size()), {}};
+  Verdict verdict{{{}, std::vector<std::vector<std::string>>(runs.size())}, {}};
   for (const auto& column : columns_for(runs)) {
     const Cell& cell = column.second;
     if (std::ranges::all_of(runs, [&](const Run& run) { return cell(run.summary).empty(); })) continue;
-    verdict.columns.push_back(column.first);
-    for (size_t i = 0; i < runs.size(); ++i) verdict.rows[i].push_back(cell(runs[i].summary));
+    verdict.table.columns.push_back(column.first);
+    for (size_t i = 0; i < runs.size(); ++i) verdict.table.rows[i].push_back(cell(runs[i].summary));
   }
   for (const Run& run : runs) {
     if (run.summary.verdict)
@@ -87,19 +87,9 @@ Verdict verdict_of(const std::vector<Run>& runs) {
 }
 
 std::string Verdict::text() const {
-  std::vector<std::vector<std::string>> lines{columns};
-  lines.insert(lines.end(), rows.begin(), rows.end());
-  std::vector<size_t> widths(columns.size());
-  for (const auto& line : lines) {
-    for (size_t j = 0; j < line.size(); ++j) widths[j] = std::max(widths[j], line[j].size());
-  }
-  std::string table;
-  for (const auto& line : lines) {
-    for (size_t j = 0; j + 1 < line.size(); ++j) table += fmt::format("{:<{}}  ", line[j], widths[j]);
-    table += line.back() + '\n';
-  }
-  for (const std::string& finding : findings) table += finding + '\n';
-  return table;
+  std::string lines = table.text();
+  for (const std::string& finding : findings) lines += finding + '\n';
+  return lines;
 }
 
 }  // namespace ds2p

@@ -4,17 +4,20 @@
 #include <vector>
 
 #include <ds2p/io/run_folder.h>
+#include <ds2p/report/table.h>
 
 namespace ds2p {
 
-/// The table that leads a report: a row a run, and only the columns that some run can fill.
-struct Verdict {
-  std::vector<std::string> columns;
-  std::vector<std::vector<std::string>> rows;
-  std::vector<std::string> findings;  ///< A sentence a run on whether it missed atoms.  ///< The first cell is the
-                                      ///< run's name, and the last why it stopped.
+inline constexpr const char* kStartFromTruth =
+    "The start was derived from the truth. The errors show how a learner converges from nearby, not what it would find "
+    "from the data alone.";
 
-  /// Aligned, for a terminal.
+/// What leads a report.
+struct Verdict {
+  Table table;                        ///< A row a run, and only the columns that some run can fill.
+  std::vector<std::string> findings;  ///< A sentence a run on whether it missed atoms.
+
+  /// For a terminal.
   [[nodiscard]] std::string text() const;
 };
 

@@ -1,6 +1,7 @@
 // The program under mpirun, on this machine alone.
 #include <cstdlib>
 #include <filesystem>
+#include <regex>
 
 #include <fmt/ranges.h>
 #include <sys/wait.h>
@@ -112,6 +113,22 @@ TEST_F(Ranks, OneThatIsKilledEndsTheJobWhichAnyNumberCanResume) {
   train.back() = json_of(scratch / "run/summary.json")["training"]["steps"].dump();
   run_well(into(train, "whole"));
   expect_same_model("run", "whole");
+}
+
+TEST_F(Ranks, DivideASweepsRunsAndFindWhatOneProcessDoes) {
+  const Words sweep{"sweep", config,  "--method",   "altmin-forward", "--seeds",
+                    "2",     "--set", "init_snr=9", "--set",          R"(sweep.grid={"limits.steps": [1, 2]})"};
+  ASSERT_EQ(launch(3, into(sweep, "3")), 0) << log();
+  // The leader shows only its own runs.
+  EXPECT_THAT(log(), testing::AllOf(HasSubstr("[1/4]"), testing::Not(HasSubstr("[2/4]"))));
+  run_well(into(sweep, "1"));
+  // Only the seconds may differ. They come before the steps and the weights.
+  const auto timeless = [&](const char* folder) {
+    return std::regex_replace(contents_of(scratch / folder + "/results.csv"), std::regex(R"([^,]*,\d+,\d+,step limit)"),
+                              "");
+  };
+  EXPECT_EQ(timeless("3"), timeless("1"));
+  EXPECT_EQ(std::ranges::count(timeless("3"), '\n'), 5);
 }
 
 TEST_F(Ranks, AFaultThatOnlyOneSeesIsNamed) {

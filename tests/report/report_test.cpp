@@ -31,7 +31,7 @@ class ReportInChromium : public testing::Test {
   [[nodiscard]] std::string drawn(const std::string& page) const {
     EXPECT_EQ(shell(fmt::format("chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
                                 "--host-resolver-rules='MAP * ~NOTFOUND' --enable-logging=stderr --user-data-dir='{}' "
-                                "--dump-dom 'file://{}' >'{}' 2>'{}'",
+                                "--virtual-time-budget=20000 --dump-dom 'file://{}' >'{}' 2>'{}'",
                                 scratch / "profile", page, scratch / "dom", scratch / "log")),
               0);
     EXPECT_THAT(test::contents_of(scratch / "log"), Not(HasSubstr(":CONSOLE")));
@@ -51,8 +51,11 @@ TEST_F(ReportInChromium, AMergedReportDrawsEveryCurveAndKeepsNamesAsText) {
   test::run_well({"report", scratch / "a", scratch / "b", "--out", scratch / "all.html"});
   const std::string page = drawn(scratch / "all.html");
 
-  // Seven error curves in each of two charts, and one curve a run in each of four more.
-  EXPECT_EQ(count(page, R"(class="trace scatter)"), 2 * 7 + 4 * 3);
+  // Seven error curves in each of two charts, one a run in each of four more, and two reconstructions a run.
+  EXPECT_EQ(count(page, R"(class="trace scatter)"), 2 * 7 + 4 * 3 + 3 * 2 * 2);
+  EXPECT_EQ(count(page, R"(class="trace bars)"), 3 * 2);
+  // Three atoms a run, each with its three parts.
+  EXPECT_EQ(count(page, "<figcaption>atom "), 3 * 3 * 4);
   EXPECT_THAT(page, HasSubstr("The start was derived from the truth"));
   EXPECT_THAT(page, HasSubstr(R"(<td>&lt;b&gt;&amp;"x&lt;/script&gt;</td>)"));
   EXPECT_THAT(page, HasSubstr(R"(>&lt;b&gt;&amp;"x&lt;/script&gt;, layer 1</text>)"));
@@ -63,7 +66,29 @@ TEST_F(ReportInChromium, PatchesAreShownAsPictures) {
                   scratch / "run"});
   const std::string page = drawn(scratch / "run/report.html");
   EXPECT_EQ(count(page, R"(<img src="data:image/png;base64,iVBOR)"), 2);
+  EXPECT_EQ(count(page, "<figcaption>sample<"), 5);
   EXPECT_THAT(page, Not(HasSubstr("derived from the truth")));
+}
+
+TEST_F(ReportInChromium, ASweepHasHeatMapsAndEveryChartExports) {
+  const std::string config = scratch.put("small.json", test::kSmallConfig);
+  test::run_well({"sweep", config, "--method", "altmin-forward", "--set",
+                  R"(sweep.grid={"limits.steps": [0, 1], "name": ["<b>&\"x", "@y"]})", "--out", scratch / "sweep"});
+  // Presses every button, and notes each download instead of making it.
+  const std::string page = drawn(scratch.put("pressed.html", test::contents_of(scratch / "sweep/report.html") + R"(
+    <script>
+      HTMLAnchorElement.prototype.click = function () {
+        document.querySelector("main").append(`[${this.download} ${decodeURIComponent(this.href).slice(0, 300)}]`);
+      };
+      (async () => {
+        for (const button of document.querySelectorAll("button")) await button.onclick();
+      })();
+    </script>)"));
+  EXPECT_EQ(count(page, R"(class="hm")"), 1);
+  EXPECT_THAT(page, HasSubstr(R"(>&lt;b&gt;&amp;"x</text>)"));
+  for (const char* download : {R"(\.png blob:)", R"(\.svg blob:)", R"(\.csv data:text/csv)"})
+    EXPECT_EQ(count(page, download), 3) << download;
+  EXPECT_THAT(page, HasSubstr("\n1,'@y,0."));
 }
 
 }  // namespace

@@ -1,0 +1,35 @@
+#include <ds2p/io/examples_file.h>
+
+#include <ATen/ATen.h>
+
+#include <ds2p/core/error.h>
+#include <ds2p/data/safetensors.h>
+
+namespace ds2p {
+namespace {
+
+constexpr const char* kExamplesFile = "examples.safetensors";
+constexpr int64_t kMaxExamples = 64;
+
+}  // namespace
+
+void save_examples(const std::filesystem::path& folder, const Examples& examples) {
+  write_safetensors(
+      folder / kExamplesFile,
+      {{{"uses", examples.uses}, {"signals", examples.signals}, {"reconstructions", examples.reconstructions}}, {}});
+}
+
+Examples load_examples(const std::filesystem::path& folder, int64_t atoms, int64_t features) {
+  const std::filesystem::path path = folder / kExamplesFile;
+  if (!std::filesystem::exists(path)) return {};
+  auto tensors = read_safetensors(path).tensors;
+  const auto [uses, signals, rebuilt] = Examples{tensors["uses"], tensors["signals"], tensors["reconstructions"]};
+  require(uses.defined() && signals.defined() && rebuilt.defined() && uses.sizes() == at::IntArrayRef{atoms} &&
+              signals.dim() == 2 && signals.size(0) > 0 && signals.size(0) <= kMaxExamples &&
+              signals.size(1) == features && rebuilt.sizes() == signals.sizes() &&
+              (uses.isfinite() & (uses >= 0)).all().item<bool>(),
+          "{} is not of the model beside it: remove it", path.string());
+  return {uses.to(at::kDouble), signals.to(at::kDouble), rebuilt.to(at::kDouble)};
+}
+
+}  // namespace ds2p
