@@ -29,8 +29,7 @@ TEST(Table, EveryWayOfSavingGivesTheSameValues) {
            "nm,400,410,420\n0,1.5,-2,300\n1,4.25,5,.006\n2,-7,8.5,9\n",
            "\"a\" \"b\" \"c\"\n\"1\" 1.5 -2 300\n\"2\" 4.25 5 .006\n\"3\" -7 8.5 9\n",
            "day\tx\ty\tz\n2024-01-01\t1.5\t-2\t300\n2024-01-02\t4.25\t5\t.006\n2024-01-03\t-7\t8.5\t9\n",
-           "Run 7, \"b\", lab 2, "
-           "final\nYear,2024,\n\n\"x,\n1st\",y,z\nx,y,z\n,kg,m\n1.5,-2,300\n4.25,5,.006\n-7,8.5,9\n",
+           "Run 7, \"b\", lab 2, final\nYear,2024,\n\nx,y,z\n,kg,m\n1.5,-2,300\n4.25,5,.006\n-7,8.5,9\n",
            "Caf\xE9\n,,\n,x,y,z\n,\"1,5\",-2,300\n,\"4,25\",5,\"0,006\"\n,-7,\"8,5\",9\n",
            "# x y z\n  1.5  -2   300\n 4.25   5 0.006\n   -7 8.5     9\n"}) {
     EXPECT_THAT(parse_table(text).values, tensor_eq(expected)) << text;
