@@ -35,13 +35,16 @@ Factor measured(Span span, const at::Tensor& atoms, int64_t sparsity) {
 
 Json record_of(const Factor& factor) {
   const double largest_cosine = coherence(factor.atoms);
+  const at::Tensor nonzeros = factor.atoms.ne(0).sum(1);
+  // No code can be told from the same one with a zero atom added.
+  const int64_t most_unique = nonzeros.min().item<int64_t>() > 0 ? factor.atoms.size(0) : 0;
   return {{"dictionary", factor.span.label()},
           {"atoms", factor.atoms.size(0)},
           {"length", factor.atoms.size(1)},
-          {"most_nonzeros_in_an_atom", factor.atoms.ne(0).sum(1).max().item<int64_t>()},
+          {"most_nonzeros_in_an_atom", nonzeros.max().item<int64_t>()},
           {"nonzeros_in_its_codes", factor.sparsity},
           {"coherence", largest_cosine},
-          {"guaranteed_sparsity", guaranteed_sparsity(largest_cosine, factor.atoms.size(0))},
+          {"guaranteed_sparsity", guaranteed_sparsity(largest_cosine, most_unique)},
           {"least_singular_value", factor.singular.low},
           {"greatest_singular_value", factor.singular.high},
           {"rip_order", std::min(2 * factor.sparsity, factor.atoms.size(0))},

@@ -23,7 +23,7 @@ Run trained(const PaperJob& job, const char* config, const std::string& name, st
   return run;
 }
 
-bool alike(double error, double other) { return std::abs(std::log(error / other)) <= std::log(kAlike); }
+bool alike(double error, double other) { return std::max(error / other, other / error) <= kAlike; }
 
 double worst_of(const std::vector<AtomErrors>& layers) {
   return std::ranges::max(layers, {}, &AtomErrors::worst).worst;

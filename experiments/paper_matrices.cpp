@@ -63,17 +63,17 @@ Chart isometry_chart(int64_t seed, int64_t longest) {
                {"d/4 entries: mean of random supports", 1, 2},
                {"√(s·log(er/s)/d)", 0, 1, Mark::kGuide}}};
   for (int64_t length = 50; length <= longest; length *= 2) {
-    const int64_t count = kOvercompleteness * length;
+    const int64_t width = kOvercompleteness * length;
     std::vector<at::Tensor> supports;
     supports.reserve(kSupports);
     for (int64_t i = 0; i < kSupports; ++i)
-      supports.push_back(at::tensor(Random(seed, "support", i).choose(kOrder, count)));
+      supports.push_back(at::tensor(Random(seed, "support", i).choose(kOrder, width)));
     for (const size_t dense : {0, 1}) {
-      const at::Tensor atoms = sparse_atoms(count, length, dense == 1 ? length / 4 : kEntries, seed);
+      const at::Tensor atoms = sparse_atoms(width, length, dense == 1 ? length / 4 : kEntries, seed);
       chart.series[dense].add(length, rip_bounds(atoms, kOrder).low);
       chart.series[2 + dense].add(length, isometry_defects(atoms, at::stack(supports)).mean().item<double>());
     }
-    chart.series[4].add(length, std::sqrt(kOrder * (1 + std::log(1.0 * count / kOrder)) / length));
+    chart.series[4].add(length, std::sqrt(kOrder * (1 + std::log(1.0 * width / kOrder)) / length));
   }
   return chart;
 }

@@ -28,31 +28,28 @@ struct Errors {
   double seconds = 0;
 };
 
-// With `steps`, each curve has only its two ends.
+// With `steps`, each curve has only its end.
 Errors run_routes(const PaperJob& job, int64_t seed, double snr, std::optional<int64_t> steps) {
   const GeneratorOptions shape = job.instance("paper").base().data.generator.value_or(GeneratorOptions{});
   const Generator generator(shape, seed);
   const Source data = generator.source().cached();
   Errors errors;
-  const auto learn_curves = [&](size_t first, const Source& samples, const Dictionaries& truth, Method method,
-                                const std::vector<int64_t>& sparsity) {
+  const Dictionaries& truth = generator.truth();
+  for (const Method method : {Method::kAltMinForward, Method::kAltMinBackward}) {
+    const bool forward = method == Method::kAltMinForward;
+    // Each stage learns the outermost dictionary of a forward model, and the deepest of a backward one.
     const auto observe = [&](const Progress& progress) {
-      if (steps && progress.summary.stages.back().steps > 0 && !progress.stage_ends) return;
-      errors.curves.at(first + progress.summary.stages.size() - 1)
-          .push_back(score_recovery(progress.learner.model(), truth).layers.front().worst);
+      if (steps && !progress.stage_ends) return;
+      const std::vector<AtomErrors> layers = score_recovery(progress.learner.model(), truth).layers;
+      errors.curves.at((forward ? kProduct : kOuterBackward) + progress.summary.stages.size() - 1)
+          .push_back((forward ? layers.back() : layers.front()).worst);
     };
     const LearnOptions options{
-        .method = method, .sparsity = sparsity, .limits = {.steps = steps, .convergence = !steps}, .seed = seed};
-    const Learnt learnt = learn(samples, options, warm_start(truth, snr, seed), {observe, job.interrupt()});
+        .method = method, .sparsity = shape.sparsity, .limits = {.steps = steps, .convergence = !steps}, .seed = seed};
+    const Learnt learnt = learn(data, options, warm_start(truth, snr, seed), {observe, job.interrupt()});
     if (learnt.summary.stop() == Stop::kInterrupted) throw Interruption();
     errors.seconds += learnt.summary.seconds;
-    return learnt.model.dictionaries.front();
-  };
-  // The paper adds its noise to the product itself, not to the layers, so the forward stages run one by one.
-  const Dictionaries& truth = generator.truth();
-  const at::Tensor atoms = learn_curves(kProduct, data, {product(truth)}, Method::kAltMinForward, {shape.sparsity[0]});
-  learn_curves(kOuterForward, atoms, {truth[1]}, Method::kAltMinForward, {shape.sparsity[1]});
-  learn_curves(kOuterBackward, data, truth, Method::kAltMinBackward, shape.sparsity);
+  }
   return errors;
 }
 
@@ -63,9 +60,9 @@ Chart error_chart(const char* title, const char* x) {
 }
 
 std::string by_curve(const PerCurve<double>& values) {
-  std::vector<std::string> parts;
+  PerCurve<std::string> parts;
   for (size_t i = 0; i < kCurves.size(); ++i)
-    parts.push_back(fmt::format("{} ({})", std::isinf(values[i]) ? "never" : brief(values[i]), kCurves[i]));
+    parts[i] = fmt::format("{} ({})", std::isinf(values[i]) ? "never" : brief(values[i]), kCurves[i]);
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -92,7 +89,8 @@ void add_convergence(Page& page, const PaperJob& job) {
   page.heading("Fig. 3: both routes converge from 6 dB");
   page.note(
       "Ours ties ε to the residuals and refits each code on its support, where the paper follows a fixed schedule. It "
-      "also cuts layer 1's start to its sparsity, so that curve begins lower than the paper's.");
+      "cuts layer 1's start to its sparsity, so that curve begins lower than the paper's. The product starts from the "
+      "product of the two starts, where the paper adds noise to the true product.");
   page.add(chart);
   page.claim("All four errors fall to about 1e-5.", fmt::format("Iterations to 1e-5: {}.", by_curve(needed)),
              std::isfinite(std::ranges::max(needed)));

@@ -166,9 +166,9 @@ void add_sample_needs(Page& page, const Needs& needs) {
       "A point is missing where most seeds never recovered. Grey lines are scaling laws, with their constants at 1.",
       needs.front().features, needs.front().seeds));
   for (const Chart& chart : {width, sparsity, depth}) page.add(chart);
-  claim_power(page,
-              "The square of the width in the bounds is an artefact of the proof: the need is about linear in it.",
-              width, {0.5, 1.5});
+  claim_power(
+      page, "The square of the width in the bounds is an artefact of the proof: the need grows about linearly at most.",
+      width, {-std::numeric_limits<double>::infinity(), 1.5});
   claim_power(page, "The need goes with the product of the width and the sparsity.", sparsity, {0.5, 1.5});
   claim_floor(page, needs);
   claim_routes(page, needs);

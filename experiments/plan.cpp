@@ -15,6 +15,9 @@ constexpr int64_t kLeastUses = 3;
 constexpr double kScatters = 3;
 constexpr double kRareChance = 0.02;
 constexpr double kMegabyte = 1e6;
+// A run holds LibTorch, and working copies of each array.
+constexpr double kProgramMegabytes = 150;
+constexpr double kCopies = 3;
 
 int64_t length_of(const PlanOptions& options, int64_t l) {
   return l + 1 < options.depth() ? options.atoms[l + 1] : options.features;
@@ -73,11 +76,27 @@ Json memory_record(const PlanOptions& options, int64_t samples) {
   double weights = 0;
   for (int64_t l = 0; l < options.depth(); ++l) weights += 1.0 * options.atoms[l] * length_of(options, l);
   const auto widest = static_cast<double>(std::ranges::max(options.atoms));
-  return {{"data", 4.0 * samples * options.features / kMegabyte},
-          {"model", 4 * weights / kMegabyte},
-          {"codes", 8.0 * samples * options.hidden_sparsity(options.depth() - 1) / kMegabyte},
-          {"gram_matrix", 4 * widest * widest / kMegabyte},
-          {"autoencoder_gradients_and_moments", 3 * 4 * weights / kMegabyte}};
+  Json arrays{{"data", 4.0 * samples * options.features / kMegabyte},
+              {"model", 4 * weights / kMegabyte},
+              {"codes", 8.0 * samples * options.hidden_sparsity(options.depth() - 1) / kMegabyte},
+              {"gram_matrix", 4 * widest * widest / kMegabyte},
+              {"autoencoder_gradients_and_moments", 3 * 4 * weights / kMegabyte}};
+  double total = kProgramMegabytes;
+  for (const Json& size : arrays) total += kCopies * size.get<double>();
+  arrays["whole_run"] = total;
+  return arrays;
+}
+
+// A fit sees only the seeds that recovered, so this says how far to trust it.
+std::string record_of(const std::vector<SampleNeed>& needs, const std::string& learner) {
+  int64_t recovered = 0;
+  int64_t tried = 0;
+  for (const SampleNeed& need : needs) {
+    if (need.learner != learner) continue;
+    recovered += std::ssize(need.least);
+    tried += need.seeds;
+  }
+  return fmt::format("{} of {}", recovered, tried);
 }
 
 bool is_within(const std::vector<SampleNeed>& needs, const PlanOptions& options) {
@@ -129,7 +148,8 @@ Json plan(const PlanOptions& options) {
     const SampleFit fit(needs, learner);
     result["fitted_samples"].push_back({{"learner", learner},
                                         {"half_recover", rounded_up(fit.median(options))},
-                                        {"recommended", recommendation(options, fit)}});
+                                        {"recommended", recommendation(options, fit)},
+                                        {"measured_runs_that_ever_recovered", record_of(needs, learner)}});
   }
   result["scaling_laws_for_samples"] = {
       {"coupon_collector_floor", coupon_floor(options.atoms.front(), options.sparsity.front())},
@@ -148,7 +168,7 @@ Json plan(const PlanOptions& options) {
       "A scaling law's unknown constant is taken as 1, so it gives growth, not a count.",
       fmt::format("An atom is rare if fewer than {} samples, or atoms of the layer below, use it.", kLeastUses),
       "The proof's ε falls only at a ratio below 1. The learners use a schedule of their own.",
-      "Megabytes are those of the main arrays in float32. Learners hold working copies of them."};
+      "Arrays are in float32. The whole run is a rough estimate, and large data is streamed, so it needs less."};
   return result;
 }
 

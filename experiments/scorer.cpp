@@ -97,7 +97,7 @@ std::optional<Recovery> Scorer::score_briefly(const Model& model, RunSummary& su
   summary.held_out_samples = problem_.held_out.size(0);
   summary.common_coder = common_score(model);
   if (problem_.truth.empty()) return std::nullopt;
-  const Recovery found = recovery(model);
+  Recovery found = recovery(model);
   summary.layers = found.layers;
   summary.product = found.product;
   return found;

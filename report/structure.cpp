@@ -89,7 +89,8 @@ std::vector<Picture> dissection(int64_t atom, const at::Tensor& weights, const a
 void add_mixtures(Page& page, const std::vector<Run>& runs, const std::vector<Examples>& examples) {
   if (std::ranges::all_of(runs, [](const Run& run) { return run.saved.model.depth() == 1; })) return;
   page.heading("What deep atoms are made of");
-  page.note("The most used atoms of each inner layer, as sums of atoms of the next. Atoms are counted from 0.");
+  page.note(
+      "Some atoms of each inner layer, the more used first, as sums of atoms of the next. Atoms are counted from 0.");
   for (size_t i = 0; i < runs.size(); ++i) {
     const Model& model = runs[i].saved.model;
     for (int64_t l = 0; l + 1 < model.depth(); ++l) {
@@ -99,8 +100,9 @@ void add_mixtures(Page& page, const std::vector<Run>& runs, const std::vector<Ex
       const at::Tensor order = uses.defined() ? uses.argsort(/*stable=*/true, 0, /*descending=*/true)
                                               : at::arange(model.dictionaries[l].size(0));
       const at::Tensor parts = signals_of(model, l + 1);
-      for (int64_t k = 0; k < std::min(kDissectedAtoms, order.size(0)); ++k) {
-        const auto atom = order[k].item<int64_t>();
+      const int64_t count = std::min(kDissectedAtoms, order.size(0));
+      for (int64_t k = 1; k <= count; ++k) {
+        const auto atom = order[k * order.size(0) / (count + 1)].item<int64_t>();
         page.strip(dissection(atom, model.dictionaries[l][atom], parts, patch_of(runs[i])));
       }
     }

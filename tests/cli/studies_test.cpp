@@ -1,4 +1,4 @@
-// sweep, compare over seeds, inspect and plan.
+// sweep, compare over seeds, inspect, plan and paper.
 #include <atomic>
 #include <filesystem>
 
@@ -165,6 +165,20 @@ TEST_F(Studies, PlansCountIsEnoughAndAQuarterOfItIsNot) {
   const SweepResults results = sweep(Grid(Request(cold, {})), {out}, [](const std::string&) {}, nullptr).results;
   EXPECT_EQ(Spread::of(results.values(0, "recovered")).median, 1);
   EXPECT_EQ(Spread::of(results.values(1, "recovered")).median, 0);
+}
+
+TEST_F(Studies, ThePapersQuickFormJudgesClaimsByWhatItMeasures) {
+  run_well({"paper", "--quick", "--out", out});
+  const std::string page = contents_of(out + "/report.html");
+  for (const char* figure : {"<h2>Fig. 3", "<h2>Fig. 4", "<h2>Fig. 6", "Samples needed by deepest width"})
+    EXPECT_NE(page.find(figure), std::string::npos) << figure;
+  // Singular values do concentrate, and atoms of three entries stay coherent at any length.
+  EXPECT_NE(page.find("Ours agrees:</b> Every draw is within"), std::string::npos);
+  EXPECT_NE(page.find("Ours differs:</b> With 3 entries"), std::string::npos);
+  // Two shapes and four learners, none of which can do with fewer samples than atoms.
+  const Json needs = json_of(out + "/sample_complexity.json");
+  ASSERT_EQ(needs.size(), 8U);
+  for (const Json& need : needs) EXPECT_GT(need["least"].at(0), need["atoms"][0]);
 }
 
 TEST(SampleFit, FindsAPowerLaw) {
