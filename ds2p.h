@@ -2,7 +2,9 @@
 #pragma once
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/diagnosis.h>
 #include <ds2p/core/recovery.h>
+#include <ds2p/data/checkpoint_file.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/data/model_file.h>
 #include <ds2p/models/autoencoder.h>

@@ -1,5 +1,6 @@
 #include <ds2p/io/folder_claim.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -24,9 +25,10 @@ FolderClaim::FolderClaim(const fs::path& folder, const std::vector<std::string>&
   // A file system that has no locks gives another error, and is then used without one.
   require(::flock(*descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
           "another run is using the folder {}: wait for it, or choose another --out", folder.string());
+  const bool resumable = std::ranges::any_of(files, [](const std::string& file) { return file.starts_with("checkpoint"); });
   for (const std::string& file : files) {
     require(!fs::exists(folder / file), "{} already holds {}: choose another --out, or pass --overwrite{}",
-            folder.string(), file, file.starts_with("checkpoint") ? ", or --resume to go on with that run" : "");
+            folder.string(), file, resumable ? ", or --resume to go on with that run" : "");
   }
 }
 
