@@ -176,7 +176,7 @@ class AtomSearch final : public LayerLearner {
   [[nodiscard]] at::Tensor sample_factors(const Coding& coding) const {
     const at::Tensor squares = coding.residuals.square();
     const double even = kEvenShare * squares.mean().item<double>() + kExact * kExact;
-    const at::Tensor factors = (even / (squares + even)).sqrt();
+    at::Tensor factors = (even / (squares + even)).sqrt();
     if (options_.warm) return factors;
     const int64_t count = factors.numel();
     Random random(options_.seed, "left out", steps_);

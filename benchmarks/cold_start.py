@@ -1,4 +1,4 @@
-"""Recovery from the data alone: the paper's instance beside SPAMS, harder cases, Aharon's test and the Hebbian rules."""
+"""Recovery from the data alone: the paper's instance beside SPAMS, harder cases, Aharon's test, Hebbian rules."""
 
 import statistics
 import time

@@ -2,7 +2,7 @@
 
 #include <bit>
 #include <cstring>
-#include <numeric>
+#include <span>
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
@@ -48,8 +48,10 @@ void Fingerprint::add_rows(const Source& rows) {
   uint64_t total = 0;
   reduce_blocks(own.size(), Source::kBlockRows, of_block, [&](uint64_t sum) { total += sum; });
   const at::Tensor totals = rows.division().gather(at::tensor({std::bit_cast<int64_t>(total)}));
-  mix(std::accumulate(totals.const_data_ptr<int64_t>(), totals.const_data_ptr<int64_t>() + totals.numel(),
-                      uint64_t{0}));
+  total = 0;
+  for (const int64_t part : std::span(totals.const_data_ptr<int64_t>(), totals.numel()))
+    total += static_cast<uint64_t>(part);
+  mix(total);
 }
 
 std::string Fingerprint::text() const { return fmt::format("{:016x}", state_); }

@@ -1,5 +1,6 @@
 #include <ds2p/core/source.h>
 
+#include <algorithm>
 #include <utility>
 
 #include <ATen/ATen.h>
@@ -62,24 +63,21 @@ Source Source::own() const {
 }
 
 Source Source::cached() const {
-  if (!reader_ || size_ == 0) return *this;
-  if (division_.team()) {
-    const at::Tensor memory = own().cached().memory_;
-    if (!memory.defined()) return *this;
-    const auto read = [raw = *this, memory](const at::Tensor& picked) {
-      const at::Tensor places = raw.division_.own_places(picked);
-      return places.defined() ? memory.index_select(0, places) : raw.rows(picked);
-    };
-    Source source = Source(size_, features_, read).divided(division_);
-    source.own_memory_ = memory;
-    return source;
-  }
-  if (size_ * features_ > kMaxCachedValues) return *this;
-  const at::Tensor memory = slice(0, 1).new_empty({size_, features_});
-  for_each_block(size_, kBlockRows, [&](const Block& block, int /*worker*/) {
-    memory.slice(0, block.begin, block.end).copy_(slice(block.begin, block.end));
+  if (!reader_ || size_ == 0 || own_memory_.defined()) return *this;
+  const Source mine = own();
+  if (mine.size() * features_ > kMaxCachedValues) return *this;
+  at::Tensor memory = mine.slice(0, std::min<int64_t>(mine.size(), 1)).new_empty({mine.size(), features_});
+  for_each_block(mine.size(), kBlockRows, [&](const Block& block, int /*worker*/) {
+    memory.slice(0, block.begin, block.end).copy_(mine.slice(block.begin, block.end));
   });
-  return memory;
+  if (!division_.team()) return memory;
+  const auto read = [raw = *this, memory](const at::Tensor& picked) {
+    const at::Tensor places = raw.division_.own_places(picked);
+    return places.defined() ? memory.index_select(0, places) : raw.rows(picked);
+  };
+  Source source = Source(size_, features_, read).divided(division_);
+  source.own_memory_ = memory;
+  return source;
 }
 
 }  // namespace ds2p

@@ -1,5 +1,8 @@
 #include <ds2p/experiments/checkpoints.h>
 
+#include <deque>
+#include <tuple>
+
 #include <fmt/ranges.h>
 
 namespace ds2p {
@@ -21,13 +24,18 @@ bool may_change(const std::string& key, const Json& before, const Json& now) {
   return key.starts_with("limits.") && (now.is_null() || (before.is_number() && now > before));
 }
 
-void list_changes(const Json& before, const Json& now, const std::string& key, std::vector<std::string>& changes) {
-  if (before.is_object() && now.is_object()) {
-    for (const auto& item : now.items())
-      list_changes(before.value(item.key(), Json()), item.value(), detail::child_path(key, item.key()), changes);
-  } else if (text_of(before) != text_of(now) && !may_change(key, before, now)) {
-    changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
+std::vector<std::string> changes_between(const Json& first, const Json& second) {
+  std::vector<std::string> changes;
+  for (std::deque<std::tuple<std::string, Json, Json>> pairs{{"", first, second}}; !pairs.empty(); pairs.pop_front()) {
+    const auto& [key, before, now] = pairs.front();
+    if (before.is_object() && now.is_object()) {
+      for (const auto& item : now.items())
+        pairs.emplace_back(detail::child_path(key, item.key()), before.value(item.key(), Json()), item.value());
+    } else if (text_of(before) != text_of(now) && !may_change(key, before, now)) {
+      changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
+    }
   }
+  return changes;
 }
 
 }  // namespace
@@ -36,9 +44,9 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, const RunConfig& config, 
     : path_(folder / kCheckpointFile), notes_{{"config", text_of(as_json(config))}} {
   if (!resume || !fs::exists(path_)) return;
   resumed_ = load_checkpoint(path_);
-  std::vector<std::string> changes;
   // Parsing gives keys that were added since then their defaults.
-  list_changes(as_json(parse_options<RunConfig>(note_of(resumed_, "config"))), as_json(config), "", changes);
+  const std::vector<std::string> changes =
+      changes_between(as_json(parse_options<RunConfig>(note_of(resumed_, "config"))), as_json(config));
   require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one", folder.string(),
           fmt::join(changes, "; "));
 }

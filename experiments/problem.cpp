@@ -106,9 +106,9 @@ RunConfig Inputs::resolve(RunConfig run) const {
   if (const auto& generator = config_.data.generator; generator && run.sparsity.empty())
     run.sparsity = generator->sparsity;
   if (init_ && run.sparsity.empty()) run.sparsity = init_->model.sparsity();
-  if (const PreprocessingOptions& steps = run.data.preprocessing;
-      run.start == Start::kDct && run.grid.empty() && steps.patch)
-    run.grid = {*steps.patch, *steps.patch, steps.channels()};
+  const int64_t patch = run.data.preprocessing.patch.value_or(0);
+  if (run.start == Start::kDct && run.grid.empty() && patch > 0)
+    run.grid = {patch, patch, run.data.preprocessing.channels()};
   static_cast<LearnOptions&>(run) = ds2p::resolve(run, data_.features(), start);
   require(truth_.empty() || run.atoms.size() == 1 || run.atoms.size() == truth_.size(),
           "atoms has {} layers, and the truth has {}: give as many, or one for their product", run.atoms.size(),

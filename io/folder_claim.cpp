@@ -25,7 +25,8 @@ FolderClaim::FolderClaim(const fs::path& folder, const std::vector<std::string>&
   // A file system that has no locks gives another error, and is then used without one.
   require(::flock(*descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
           "another run is using the folder {}: wait for it, or choose another --out", folder.string());
-  const bool resumable = std::ranges::any_of(files, [](const std::string& file) { return file.starts_with("checkpoint"); });
+  const bool resumable =
+      std::ranges::any_of(files, [](const std::string& file) { return file.starts_with("checkpoint"); });
   for (const std::string& file : files) {
     require(!fs::exists(folder / file), "{} already holds {}: choose another --out, or pass --overwrite{}",
             folder.string(), file, resumable ? ", or --resume to go on with that run" : "");

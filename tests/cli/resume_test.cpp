@@ -67,6 +67,7 @@ TEST_F(ResumedProgram, NamesWhatHasChangedAndLeavesTheRunAlone) {
 
 TEST_F(ResumedProgram, CompareGoesOnWhereItWasInterrupted) {
   class Interrupter : public std::stringbuf {
+   protected:
     std::streamsize xsputn(const char* text, std::streamsize count) override {
       if (std::string_view(text, count).starts_with("altmin-forward, stage 2")) std::raise(SIGTERM);
       return count;
