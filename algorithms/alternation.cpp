@@ -76,7 +76,7 @@ void Alternation::reseed(const at::Tensor& atoms, const Source& batch, const Cod
   const at::Tensor idle = idle_.observe(codes.indices.bincount({}, codes.atoms), codes.rows(), unexplained);
   if (idle.numel() == 0) return;
   const at::Tensor worst = std::get<1>(coding.residuals.topk(idle.numel()));
-  atoms.index_copy_(0, idle, batch.rows(worst) - reconstruct(codes.select(worst), dictionary_));
+  atoms.index_copy_(0, idle, batch.subset(worst).gathered() - reconstruct(codes.select(worst), dictionary_));
   update_->forget(idle);
 }
 

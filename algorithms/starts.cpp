@@ -41,7 +41,8 @@ at::Tensor outer_atoms(Start kind, const Shape& shape, const Source& data, int64
 }  // namespace
 
 at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
-  const at::Tensor chosen = samples.rows(at::tensor(random.choose(std::min(count, samples.size()), samples.size())));
+  const at::Tensor chosen =
+      samples.subset(at::tensor(random.choose(std::min(count, samples.size()), samples.size()))).gathered();
   const at::Tensor weights =
       normal_rows(at::arange(count - chosen.size(0)), chosen.size(0), random.below(1 << 30), "mixtures");
   return unit_rows(at::cat({chosen, weights.to(chosen.dtype()).mm(chosen)}));

@@ -15,7 +15,9 @@ SHALLOW = ("--atoms", 800, "--sparsity", 3)
 JOBS = {
     "mod": (*SHALLOW, "--steps", 4),
     "hebbian": (*SHALLOW, "--steps", 30, "--set", "start=samples", "--set", "limits.convergence=false"),
-    "online": (*SHALLOW, "--steps", 100, "--batch-size", 16384),
+    "online, 100 batches of 16,384": (*SHALLOW, "--steps", 100, "--batch-size", 16384),
+    "online, 200 batches of 4,096": (*SHALLOW, "--steps", 200, "--batch-size", 4096),
+    "online, 300 batches of 512": (*SHALLOW, "--steps", 300, "--batch-size", 512),
     "altmin-forward": ("--sparsity", "3,3", "--steps", 4, "--init", "start.safetensors"),
     "autoencoder": ("--sparsity", "3,3", "--steps", 60, "--batch-size", 1024, "--init", "start.safetensors"),
 }
@@ -23,7 +25,7 @@ JOBS = {
 
 def launch(ranks: int, method: str, folder: Path) -> tuple[float, float, int]:
     """The seconds of training, those of the whole command, and the largest peak resident memory of a rank in MB."""
-    command = [PROGRAM, "train", "--data", "data.npy", "--method", method, *JOBS[method]]
+    command = [PROGRAM, "train", "--data", "data.npy", "--method", method.split(",")[0], *JOBS[method]]
     command += ["--threads", 1, "--out", "run", "--overwrite"]
     launcher = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "-n", ranks] if ranks > 1 else []
     start = time.perf_counter()

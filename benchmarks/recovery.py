@@ -32,8 +32,9 @@ COLUMNS = ["Seeds at 1e-5", "Worst error by layer", "Median seconds"]
 
 def exact() -> None:
     table = Table("Recovery with default settings, on two threads", ["Instance", "Learner", *COLUMNS])
-    for name, seeds in (("three-layers", SEEDS), ("paper", SEEDS), ("one-layer", SEEDS)):
+    for name in ("paper", "one-layer", "three-layers"):
         for method in ("autoencoder", *PIPELINES[: 1 if name == "one-layer" else 2]):
+            seeds = SEEDS[:2] if (name, method) == ("three-layers", "altmin-backward") else SEEDS
             table.row(name, method, *cells(runs(ROOT / "configs" / f"{name}.json", "--method", method, seeds=seeds)))
 
 

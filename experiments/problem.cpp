@@ -133,7 +133,7 @@ Problem Inputs::split(int64_t least_samples) const {
   require(count < rows.size(), "data.held_out is {}, which leaves none of the {} non-zero rows to learn from", count,
           rows.size());
   const at::Tensor picked = at::tensor(Random(seed_, "held out").choose(count, rows.size()), at::kLong);
-  return {without_rows(rows, picked.msort()), rows.rows(picked).to(at::kDouble), {}, {}};
+  return {without_rows(rows, picked.msort()), rows.subset(picked).gathered().to(at::kDouble), {}, {}};
 }
 
 void Inputs::take_fingerprints(Problem& problem) const {

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include <ds2p/algorithms/budget_fit.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/scorer.h>
 #include <ds2p/io/codes_file.h>
@@ -84,10 +85,16 @@ Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch
           .trace = scorer.trace(),
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
+  // Scoring needs only a sample of the data, which a team reads together.
+  Problem sampled = problem;
+  sampled.training =
+      bounded_sample(problem.training, learnt.model.dictionaries.front().size(0), learnt.model.sparsity().front(), 0)
+          .undivided();
   if (!job.claim) return run;
+  const Scorer judge(sampled, config, {});
   write_run(job.folder, run, [&](Run& scored) {
-    scorer.score(learnt.model, scored.summary);
-    save_examples(job.folder, scorer.examples(learnt.model));
+    judge.score(learnt.model, scored.summary);
+    save_examples(job.folder, judge.examples(learnt.model));
   });
   write_report(job.folder / kReportFile, {run}, {job.folder});
   return run;

@@ -72,8 +72,8 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
   constexpr int64_t kUsesInBatch = 20;
   for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
   const at::Tensor atoms = unit_rows(product(start));
-  const at::Tensor trial =
-      unit_rows(data.rows(at::tensor(Random(0, "trial").choose(std::min(kTrialSamples, data.size()), data.size()))));
+  const at::Tensor trial = unit_rows(
+      data.subset(at::tensor(Random(0, "trial").choose(std::min(kTrialSamples, data.size()), data.size()))).gathered());
   if (pruned_omp(atoms, trial, budget).residuals.median().item<double>() < kNearlySparse)
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
                                          factored_update(shape, start, robust_update()),
