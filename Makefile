@@ -99,7 +99,7 @@ check-package: package
 
 check-python: build bench-env
 	build/bin/ds2p generate one-layer --out build/python --overwrite
-	build/bin/ds2p train one-layer --steps 50 --out build/python/run --overwrite
+	build/bin/ds2p train one-layer --method autoencoder --steps 50 --out build/python/run --overwrite
 	build/bin/ds2p encode build/python/run build/python/data.npy --out build/python/own.npz
 	.env-bench/bin/python examples/unroll.py build/lib/libds2p.so build/python/run/model.safetensors \
 	  build/python/data.npy build/python/own.npz
