@@ -10,13 +10,10 @@
 namespace ds2p {
 namespace {
 
-constexpr double kLeastGain = 1e-3;
 constexpr double kLeastGainAtRounding = 0.1;
 constexpr int64_t kPatience = 4;
 // At first the coder is still finding its level, and the cost may rise for that reason.
 constexpr double kSettlingWindows = 4;
-// Mini-batches are judged in windows of this many samples an atom, over which their noise averages out.
-constexpr int64_t kWindowSamples = 200;
 // A residual below this many roundings is no residual.
 constexpr double kExplained = 20;
 
@@ -29,7 +26,7 @@ Alternation::Alternation(const at::Tensor& start, std::unique_ptr<CodingStep> co
       update_(std::move(update)),
       dictionary_(project(start)),
       idle_(start.size(0)),
-      plateau_(kLeastGain, kPatience) {}
+      plateau_(options.least_gain, kPatience) {}
 
 at::Tensor Alternation::project(const at::Tensor& atoms) const {
   return project_atoms(atoms, options_.atom_sparsity, options_.nonnegative_atoms).contiguous();
@@ -89,7 +86,7 @@ std::optional<std::string> Alternation::judge(const Coding& coding) {
   window_cost_ +=
       residuals.square().sum().item<double>() / 2 + penalty * coding.codes.values.abs().sum().item<double>();
   window_samples_ += coding.codes.rows();
-  if (options_.batch_size && window_samples_ < kWindowSamples * coding.codes.atoms) return std::nullopt;
+  if (options_.batch_size && window_samples_ < options_.window * coding.codes.atoms) return std::nullopt;
   const double cost = std::exchange(window_cost_, 0) / std::exchange(window_samples_, 0);
   const double gain = 1 - cost / std::exchange(last_cost_, cost);
   ++windows_;

@@ -21,6 +21,10 @@ struct AlternationOptions {
   bool nonnegative_atoms = false;
   /// Without a batch size, more samples than this are still taken in batches, of at most this many.
   int64_t most_rows = std::numeric_limits<int64_t>::max();
+  /// It has converged after four steps that together lower the cost by less than this share.
+  double least_gain = 1e-3;
+  /// Mini-batches count as one such step for this many samples an atom, over which their noise averages out.
+  int64_t window = 200;
 };
 
 class Alternation final : public LayerLearner {

@@ -120,7 +120,7 @@ class AdaptiveCoding final : public CodingStep {
   [[nodiscard]] int64_t longest_path() const { return 2 * budget_.sparsity + 16; }
 
   [[nodiscard]] SparseCodes recode(const at::Tensor& dictionary, const Source& samples) const {
-    const SparseCoder coder(dictionary, samples.size());
+    const SparseCoder coder(dictionary, samples.size(), lasso_);
     const auto code = [&](const at::Tensor& signals, const Block& /*block*/) {
       return refit(dictionary, signals, coder.encode(signals, lasso_), budget_.nonnegative);
     };

@@ -31,18 +31,14 @@ struct BudgetFit {
 [[nodiscard]] Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
                                  Coding coding, at::Tensor hard, double noise);
 
-/// `pruned_omp`, then `recode_hard` for the samples that stand out, so that what stays unexplained is
-/// the dictionary's fault and not the coder's. dictionary [atoms, features] has unit rows. A residual below
+/// `pruned_omp`, and the noise that it shows. dictionary [atoms, features] has unit rows. A residual below
 /// `least_tolerance` always counts as explained.
+[[nodiscard]] BudgetFit first_fit(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
+                                  double least_tolerance);
+
+/// `first_fit`, then `recode_hard` for the samples that stand out, so that what stays unexplained is the dictionary's
+/// fault and not the coder's.
 [[nodiscard]] BudgetFit fit_to_budget(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
                                       double least_tolerance);
-
-/// The length of greedy codes, up to `most`, past which the residual stops falling steeply. Its fall is taken beyond
-/// that for dense mixtures of the `samples`, which have the same covariance and no sparsity.
-[[nodiscard]] int64_t estimate_sparsity(const at::Tensor& dictionary, const Source& samples, int64_t most,
-                                        bool nonnegative);
-
-/// All of `samples`, or a random subset in memory that still uses each of `atoms` often enough to judge it.
-[[nodiscard]] Source bounded_sample(const Source& samples, int64_t atoms, int64_t sparsity, int64_t seed);
 
 }  // namespace ds2p

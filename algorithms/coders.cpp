@@ -103,11 +103,19 @@ SparseCodes join(const cpu::CodeBlocks<T>& blocks, int64_t rows, int64_t atoms) 
   return codes;
 }
 
+// How many signals of a typical length one signal costs as much as.
+int64_t weight_of(const CoderOptions& options) {
+  constexpr int64_t kLongest = 1024;
+  if (std::holds_alternative<ThresholdOptions>(options)) return 0;
+  const auto* greedy = std::get_if<OmpOptions>(&options);
+  const int64_t steps = greedy ? greedy->sparsity : std::get<LassoOptions>(options).max_atoms.value_or(1);
+  return std::max<int64_t>(std::min(steps, kLongest) / cpu::kTypicalSteps, 1);
+}
+
 SparseCodes encode_once(const at::Tensor& dictionary, const at::Tensor& signals, const CoderOptions& options,
                         const at::Tensor& missing) {
   check_tensor("signals", signals, 2);
-  const bool could_use_gram = !missing.defined() && !std::holds_alternative<ThresholdOptions>(options);
-  return SparseCoder(dictionary, could_use_gram ? signals.size(0) : 0).encode(signals, options, missing);
+  return SparseCoder(dictionary, missing.defined() ? 0 : signals.size(0), options).encode(signals, options, missing);
 }
 
 }  // namespace
@@ -121,6 +129,10 @@ SparseCoder::SparseCoder(const at::Tensor& dictionary, int64_t expected_signals)
     kernel_ = cpu::make_coder(matrix_view<const scalar_t>(dictionary.contiguous()), expected_signals);
   });
 }
+
+SparseCoder::SparseCoder(const at::Tensor& dictionary, int64_t expected_signals, const CoderOptions& options)
+    : SparseCoder(dictionary,
+                  std::min<int64_t>(expected_signals, std::numeric_limits<int32_t>::max()) * weight_of(options)) {}
 
 SparseCodes SparseCoder::encode(const at::Tensor& signals, const CoderOptions& options,
                                 const at::Tensor& missing) const {

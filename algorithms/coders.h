@@ -29,6 +29,8 @@ class SparseCoder {
  public:
   /// `expected_signals`: about how many signals it will code in all, which decides whether a Gram matrix pays.
   SparseCoder(const at::Tensor& dictionary, int64_t expected_signals);
+  /// The same, if the options are known too: with long codes it pays sooner, and with thresholding never.
+  SparseCoder(const at::Tensor& dictionary, int64_t expected_signals, const CoderOptions& options);
 
   /// signals [n, features] -> codes [n, atoms]. `missing` is undefined, or bool [n, features] and true where an entry
   /// is missing; its value is then ignored, NaN included.

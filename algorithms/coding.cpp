@@ -55,7 +55,7 @@ Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
 }
 
 Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options) {
-  const SparseCoder coder(dictionary, samples.size());
+  const SparseCoder coder(dictionary, samples.size(), options);
   return code_blocks(dictionary, samples,
                      [&](const at::Tensor& signals, const Block& /*block*/) { return coder.encode(signals, options); });
 }

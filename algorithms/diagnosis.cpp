@@ -5,7 +5,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/repair.h>
+#include <ds2p/algorithms/bounded_sample.h>
+#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/overlaps.h>
+#include <ds2p/algorithms/sparsity_estimate.h>
 #include <ds2p/algorithms/updates.h>
 #include <ds2p/data/survey.h>
 
@@ -34,13 +37,14 @@ struct Trial {
 };
 
 // Codes `samples`, and holds them to the noise of `first`, or else to their own.
-Trial try_on(const at::Tensor& atoms, const Source& samples, CodeBudget budget, const Trial* first = nullptr) {
+Trial try_on(const at::Tensor& atoms, const Source& samples, CodeBudget budget, bool retry,
+             const Trial* first = nullptr) {
   constexpr int64_t kMostRetried = 4096;
-  BudgetFit fit = fit_to_budget(atoms, samples, budget, kRounding);
+  BudgetFit fit = (retry ? fit_to_budget : first_fit)(atoms, samples, budget, kRounding);
   if (first) fit = {fit.coding, first->fit.noise, first->fit.tolerance};
   fit.tolerance = std::min(fit.tolerance, kLargestTolerance);
   const at::Tensor misfits = fit.unexplained();
-  if (fit.tolerance == kLargestTolerance) return {fit, misfits.numel()};
+  if (!retry || fit.tolerance == kLargestTolerance) return {fit, misfits.numel()};
   // The budget is for the mean, so a sample that does not fit it is explained if a longer code reaches the noise.
   budget.sparsity = std::max(std::min(2 * budget.sparsity + 16, samples.features() / 4), budget.sparsity);
   OmpOptions longer = greedy_options(atoms, budget);
@@ -91,7 +95,8 @@ int64_t list_doubts(const Model& model, at::Tensor uses, at::Tensor poor, Diagno
   int64_t loose = 0;
   for (int64_t l = 0; l < model.depth(); ++l) {
     const at::Tensor atoms = unit_rows(product(at::TensorList(model.dictionaries).slice(l)));
-    const at::Tensor cosines = std::get<0>(nearest_atoms(atoms, model.encoder && model.encoder->omp.nonnegative));
+    const at::Tensor cosines =
+        std::get<0>(largest_overlaps(atoms, 1, model.encoder && model.encoder->omp.nonnegative)).squeeze(1);
     const at::Tensor rare = uses < kVouchingUses;
     diagnosis.doubtful.push_back({model.span(l), places_of(rare), places_of(cosines > kDuplicate), places_of(poor)});
     if (l > 0) loose += (rare & (uses > 0)).sum().item<int64_t>();
@@ -127,25 +132,28 @@ Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor&
   const auto scaled = [&](const at::Tensor& rows) { return (rows.to(at::kDouble) / found.scale).to(atoms.dtype()); };
 
   const Source signals = found.nonzero.map(scaled).cached();
-  const Trial trial = try_on(atoms, signals, budget);
+  // A large residual that falls evenly is that of natural data. It is no coder's fault, and no atom's.
+  const SparsityTrial glance = try_sparsity(atoms, signals, budget);
+  const bool may_be_sparse = glance.sparse || glance.is_close();
+  const Trial trial = try_on(atoms, signals, budget, may_be_sparse);
   Diagnosis diagnosis{.sparsity = budget.sparsity,
                       .noise = trial.fit.coding.residuals.median().item<double>(),
                       .explained = trial.explained()};
   int64_t unexplained = trial.unexplained;
   int64_t samples = trial.samples();
   if (held_out.defined() && held_out.size(0) > 0) {
-    const Trial fresh = try_on(atoms, scaled(held_out), budget, &trial);
+    const Trial fresh = try_on(atoms, scaled(held_out), budget, may_be_sparse, &trial);
     diagnosis.held_out_explained = fresh.explained();
     unexplained += fresh.unexplained;
     samples += fresh.samples();
   }
   const bool approximate =
-      trial.fit.tolerance == kLargestTolerance ||
+      !may_be_sparse || trial.fit.tolerance == kLargestTolerance ||
       std::min(diagnosis.explained, diagnosis.held_out_explained.value_or(1)) < 1 - kMostUnexplained;
-  at::Tensor poor = poor_atoms(trial.fit);
+  at::Tensor poor = poor_atoms(trial.fit) & at::scalar_tensor(may_be_sparse, at::kBool);
   double by_chance = 0;
   if (!approximate && (unexplained >= kVouchingUses || poor.any().item<bool>())) {
-    const Trial control = try_on(atoms, made_up_samples(atoms, trial.fit), budget, &trial);
+    const Trial control = try_on(atoms, made_up_samples(atoms, trial.fit), budget, may_be_sparse, &trial);
     by_chance = (static_cast<double>(control.unexplained) + 0.5) * samples / control.samples();
     poor &= control.fit.misses() < trial.fit.misses();
   }

@@ -53,9 +53,7 @@ class Pipeline : public Learner {
 
   // Samples too many for one step are also too many to keep the codes of.
   void keep_one_batch() {
-    if (const auto rows = batch_size())
-      samples_ =
-          samples_.subset(at::tensor(Random(options_.seed, "kept samples").choose(*rows, samples_.size())).msort());
+    if (const auto rows = batch_size()) samples_ = samples_.sample(*rows, Random(options_.seed, "kept samples"));
   }
 
   // The stage's samples, coded for the dictionary as it is now.

@@ -9,6 +9,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/candidates.h>
+#include <ds2p/algorithms/overlaps.h>
 
 namespace ds2p {
 namespace {
@@ -46,11 +47,12 @@ at::Tensor by_atom(const SparseCodes& codes, const at::Tensor& by_entry) {
 
 // The zero rows, and the atoms that would be missed least if each user turned to the nearest atom. No two are near.
 std::vector<int64_t> likely_weakest(const at::Tensor& dictionary, const SparseCodes& codes, bool nonnegative) {
-  const auto [cosines, neighbours] = nearest_atoms(dictionary, nonnegative);
+  const auto [overlaps, neighbours] = largest_overlaps(dictionary, 1, nonnegative);
+  const at::Tensor cosines = overlaps.squeeze(1);
   const at::Tensor parked = dictionary.norm(2, 1) == 0;
   const at::Tensor guesses = by_atom(codes, codes.values.square()).select(1, 1) * (1 - cosines.relu().square());
   const at::Tensor order = guesses.masked_fill(parked, -1).argsort(/*stable=*/true);
-  const at::Tensor near = at::where(cosines > kNear, neighbours, at::arange(codes.atoms));
+  const at::Tensor near = at::where(cosines > kNear, neighbours.squeeze(1), at::arange(codes.atoms));
   const int64_t count = parked.sum().item<int64_t>() + ceil_div(codes.atoms, kTriedShare);
   std::vector<bool> chosen(codes.atoms);
   std::vector<int64_t> atoms;
@@ -129,19 +131,6 @@ class Ranking {
 };
 
 }  // namespace
-
-std::tuple<at::Tensor, at::Tensor> nearest_atoms(const at::Tensor& dictionary, bool nonnegative) {
-  const at::Tensor cosines = dictionary.new_empty({dictionary.size(0)});
-  const at::Tensor neighbours = at::empty({dictionary.size(0)}, at::kLong);
-  for_each_block(dictionary.size(0), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
-    const at::Tensor gram = dictionary.slice(0, block.begin, block.end).mm(dictionary.t());
-    gram.diagonal(block.begin).zero_();
-    const auto [largest, places] = (nonnegative ? gram : gram.abs_()).max(1);
-    cosines.slice(0, block.begin, block.end).copy_(largest);
-    neighbours.slice(0, block.begin, block.end).copy_(places);
-  });
-  return {cosines, neighbours};
-}
 
 double atom_price(const BudgetFit& fit) {
   return std::clamp(kPriceInNoise * fit.noise * fit.noise, kLeastPrice, kMostPrice);

@@ -23,7 +23,4 @@ enum class Temper : uint8_t {
 [[nodiscard]] at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
                                 const CodeBudget& budget, Temper temper, Random random);
 
-/// Each atom's largest |cos| with another, and which one that is: [atoms] each. With `nonnegative`, cos keeps its sign.
-[[nodiscard]] std::tuple<at::Tensor, at::Tensor> nearest_atoms(const at::Tensor& dictionary, bool nonnegative);
-
 }  // namespace ds2p

@@ -6,9 +6,11 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/regrow.h>
 #include <ds2p/algorithms/repair.h>
 #include <ds2p/algorithms/shear.h>
+#include <ds2p/algorithms/sparsity_estimate.h>
 #include <ds2p/algorithms/updates.h>
 #include <ds2p/core/state.h>
 
@@ -75,7 +77,13 @@ class AtomSearch final : public LayerLearner {
 
   Step step(const Source& samples) override {
     ++steps_;
-    if (!options_.warm && steps_ <= kSoftSteps) return soft_step(samples);
+    if (options_.warmed_up && !uses_.defined()) {
+      // Other data has no atoms to find, and the search would only overfit its sample.
+      if (const SparsityTrial trial = try_sparsity(current_, samples, budget_); !trial.sparse)
+        return {{{"residual", trial.residual}, {"nonzeros", budget_.sparsity}},
+                "the data is not sparse enough to search"};
+    }
+    if (!options_.warm && !options_.warmed_up && steps_ <= kSoftSteps) return soft_step(samples);
     if (options_.budget.sparsity == 0 && steps_ % kStepsBetweenEstimates == 1) revise_sparsity(samples);
     const BudgetFit fit = fit_to_budget(current_, samples, budget_, kExplained);
     const Step report = judge(fit, samples);

@@ -14,6 +14,8 @@ struct SearchOptions {
   CodeBudget budget;  ///< A sparsity of 0 is estimated, and reported as that of the encoder's OMP.
   bool warm = false;  ///< The start is worth keeping: do not shake it, and repair it with caution.
   int64_t seed = 0;
+  /// The start has been fitted to far more samples than the search sees. Unless the data is sparse, it is left alone.
+  bool warmed_up = false;
 };
 
 /// `start` is [atoms, features]. The learner works on a bounded sample of its data.

@@ -7,7 +7,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/bounded_sample.h>
+#include <ds2p/algorithms/coding.h>
 #include <ds2p/core/random.h>
 
 namespace ds2p {

@@ -4,7 +4,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/bounded_sample.h>
+#include <ds2p/algorithms/coding.h>
 #include <ds2p/algorithms/dct.h>
 #include <ds2p/algorithms/spectral_start.h>
 
@@ -41,8 +42,7 @@ at::Tensor outer_atoms(Start kind, const Shape& shape, const Source& data, int64
 }  // namespace
 
 at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
-  const at::Tensor chosen =
-      samples.subset(at::tensor(random.choose(std::min(count, samples.size()), samples.size()))).gathered();
+  const at::Tensor chosen = samples.sample(count, random).gathered();
   const at::Tensor weights =
       normal_rows(at::arange(count - chosen.size(0)), chosen.size(0), random.below(1 << 30), "mixtures");
   return unit_rows(at::cat({chosen, weights.to(chosen.dtype()).mm(chosen)}));

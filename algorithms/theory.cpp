@@ -5,27 +5,16 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/overlaps.h>
 #include <ds2p/core/parallel.h>
 
 namespace ds2p {
 namespace {
 
-constexpr int64_t kGramRows = 256;
 constexpr int64_t kSearchStarts = 16;
 // The constant grows with the order, so a smaller support still gives a lower bound.
 constexpr int64_t kLargestSearched = 128;
 constexpr double kSquaredCoefficientBound = 12.0 / 7;
-
-// For each atom, the sum of its `count` largest |inner products| with the others: [atoms].
-at::Tensor largest_overlaps(const at::Tensor& atoms, int64_t count) {
-  const at::Tensor sums = at::empty({atoms.size(0)}, atoms.options());
-  for_each_block(atoms.size(0), kGramRows, [&](const Block& block, int /*worker*/) {
-    const at::Tensor gram = atoms.slice(0, block.begin, block.end).mm(atoms.t()).abs_();
-    gram.diagonal(block.begin).zero_();
-    sums.slice(0, block.begin, block.end).copy_(std::get<0>(gram.topk(count, 1)).sum(1));
-  });
-  return sums;
-}
 
 // Grows each of `starts` [n] to a support [n, size] on which side·‖x·atoms‖² can be large. A step adds the atom that
 // does most in the plane of itself and the x so far, which is a 2 × 2 eigenproblem.
@@ -51,7 +40,7 @@ double log_term(int64_t atoms) { return std::log(2 * static_cast<double>(atoms) 
 
 double coherence(const at::Tensor& atoms) {
   const SerialScope serial;
-  return std::min(largest_overlaps(unit_rows(atoms.to(at::kDouble)), 1).max().item<double>(), 1.0);
+  return std::min(std::get<0>(largest_overlaps(unit_rows(atoms.to(at::kDouble)), 1)).max().item<double>(), 1.0);
 }
 
 int64_t guaranteed_sparsity(double coherence, int64_t atoms) {
@@ -76,7 +65,7 @@ Interval rip_bounds(const at::Tensor& atoms, int64_t order) {
   const at::Tensor rows = atoms.to(at::kDouble);
   const int64_t size = std::min(order, rows.size(0));
   const at::Tensor squares = rows.square().sum(1);
-  const at::Tensor radii = largest_overlaps(rows, size - 1);
+  const at::Tensor radii = std::get<0>(largest_overlaps(rows, size - 1)).sum(1);
   const Interval singular = singular_range(rows);
   const double greatest = std::min((squares + radii).max().item<double>(), singular.high * singular.high);
   const double least =

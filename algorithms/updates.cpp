@@ -9,6 +9,7 @@
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/algorithms/outliers.h>
 #include <ds2p/algorithms/shear.h>
+#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/state.h>
@@ -47,6 +48,27 @@ void add_sums(const SparseCodes& codes, const at::Tensor& signals, const at::Ten
                                               matrix_view<scalar_t>(gram));
   });
   targets.add_(reconstruct(users, signals));
+}
+
+// Goes through the atoms in blocks. What the other blocks' atoms explain of a block's targets is one matrix product.
+at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets, const at::Tensor& dictionary) {
+  constexpr int64_t kBlockAtoms = 128;
+  const at::Tensor atoms = dictionary.clone();
+  for (int64_t begin = 0; begin < atoms.size(0); begin += kBlockAtoms) {
+    const auto block = [&](const at::Tensor& matrix, int axis = 0) {
+      return matrix.slice(axis, begin, begin + kBlockAtoms);
+    };
+    block(atoms).zero_();
+    const at::Tensor own_targets =
+        atoms.size(0) > kBlockAtoms ? block(targets) - blocked_product(block(gram), atoms) : targets;
+    const at::Tensor own_gram = block(block(gram), 1).contiguous();
+    AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "descend_coordinates", [&] {
+      cpu::AtomUpdates<scalar_t>::descend_coordinates(matrix_view<const scalar_t>(own_gram),
+                                                      matrix_view<const scalar_t>(own_targets),
+                                                      matrix_view<scalar_t>(block(atoms).copy_(block(dictionary))));
+    });
+  }
+  return atoms;
 }
 
 // Solves for the change, (XᵀX + ridge)·Δ = Xᵀ(Y − XD). The ridge then biases nothing, unused atoms stay put, and
@@ -126,16 +148,15 @@ class OnlineUpdate final : public UpdateStep {
     add_sums(division.own(codes), samples.own().all(), gram_.mul_(kept), targets_.mul_(kept));
     for (const at::Tensor& sums : {gram_, targets_}) division.sum(sums);
     // Each atom is held back by one typical use of itself. Otherwise a rare atom, whose sums have been forgotten, would
-    // jump to fit the first tiny entry that noise gives it.
-    const double inertia = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
+    // jump to fit the first tiny entry that noise gives it. It is held back further by what the codes leave, which is
+    // noise to the update: this is a Gaussian prior around the atom, and without it a batch is overfitted.
+    constexpr double kPriorPrecision = 13;  // The atom is taken to be within about 0.28 radians.
+    const double typical_use = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
+    const double noise = coding.residuals.defined() ? std::pow(coding.rms_residual(), 2) : 0;
+    const double inertia = typical_use + kPriorPrecision * noise;
     const at::Tensor usage = gram_.diagonal().clone();
     gram_.diagonal().add_(inertia);
-    const at::Tensor targets = targets_.add(dictionary, inertia);
-    const at::Tensor atoms = dictionary.clone();
-    AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "descend_coordinates", [&] {
-      cpu::AtomUpdates<scalar_t>::descend_coordinates(
-          matrix_view<const scalar_t>(gram_), matrix_view<const scalar_t>(targets), matrix_view<scalar_t>(atoms));
-    });
+    const at::Tensor atoms = descend_coordinates(gram_, targets_.add(dictionary, inertia), dictionary);
     gram_.diagonal().copy_(usage);
     return atoms;
   }

@@ -37,6 +37,7 @@ class UpdateStep {
 [[nodiscard]] std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative);
 
 /// Block coordinate descent on running sums of XᵀX and XᵀY (Mairal, Bach, Ponce and Sapiro).
+/// A coding may leave out its residuals, and the steps are then bolder.
 [[nodiscard]] std::unique_ptr<UpdateStep> online_update();
 
 /// D += η·Xᵀ(Y − XD), the rule of Olshausen and Field. η is the best for the batch, times a factor that decays.

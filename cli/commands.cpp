@@ -15,7 +15,6 @@
 #include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/run_listing.h>
 #include <ds2p/report/report.h>
 #include <ds2p/report/verdict.h>
 
@@ -116,7 +115,7 @@ int report_command(const Arguments& arguments, Streams streams) {
   std::map<std::string, int> holders;
   for (const fs::path& folder : arguments.folders) {
     for (const fs::path& home : run_folders(folder)) {
-      ++holders[runs.emplace_back(read_runs(home).front()).summary.name];
+      ++holders[runs.emplace_back(read_run(home)).summary.name];
       homes.push_back(home);
       origins.push_back(folder.string());
     }

@@ -9,6 +9,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/error.h>
 #include <ds2p/core/random.h>
 
@@ -86,7 +87,7 @@ std::vector<int64_t> atom_counts(at::TensorList dictionaries) {
 
 at::Tensor product(at::TensorList dictionaries) {
   at::Tensor result = dictionaries.back();
-  for (auto l = std::ssize(dictionaries) - 2; l >= 0; --l) result = dictionaries[l].mm(result);
+  for (auto l = std::ssize(dictionaries) - 2; l >= 0; --l) result = blocked_product(dictionaries[l], result);
   return result;
 }
 

@@ -41,6 +41,10 @@ Source Source::subset(const at::Tensor& indices) const {
   return Source(indices.size(0), features_, read).divided(division_.subset(indices));
 }
 
+Source Source::sample(int64_t count, Random random) const {
+  return subset(at::tensor(random.choose(std::min(count, size_), size_), at::kLong));
+}
+
 Source Source::map(std::function<at::Tensor(const at::Tensor&)> transform) const {
   const auto read = [raw = *this, transform = std::move(transform)](const at::Tensor& picked) {
     return transform(raw.rows(picked));

@@ -6,6 +6,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <ds2p/core/division.h>
+#include <ds2p/core/random.h>
 
 namespace ds2p {
 
@@ -32,6 +33,8 @@ class Source {
   [[nodiscard]] at::Tensor all() const { return slice(0, size_); }
 
   [[nodiscard]] Source subset(const at::Tensor& indices) const;
+  /// `count` different rows in random order, or all if there are no more.
+  [[nodiscard]] Source sample(int64_t count, Random random) const;
   /// Each read passes through `transform`, which treats rows separately and keeps their shape.
   [[nodiscard]] Source map(std::function<at::Tensor(const at::Tensor&)> transform) const;
   /// The same rows, with this process's own read into memory if they are few enough.

@@ -7,10 +7,40 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/parallel.h>
+
 namespace ds2p {
 namespace {
 
 at::Tensor offsets_of(const at::Tensor& counts) { return at::cat({at::zeros({1}, at::kLong), counts.cumsum(0)}); }
+
+constexpr int64_t kBlockRows = 8192;
+
+// Codes with the given `offsets`. Each call of what `entries_of(row)` returns names that row's next entry in `codes`.
+template <typename Entries>
+SparseCodes rebuilt(const SparseCodes& codes, const at::Tensor& offsets, const Entries& entries_of) {
+  const int64_t rows = offsets.size(0) - 1;
+  const auto* bounds = offsets.const_data_ptr<int64_t>();
+  const at::Tensor indices = codes.indices.contiguous();
+  const at::Tensor values = codes.values.contiguous();
+  SparseCodes result{offsets, indices.new_empty({bounds[rows]}), values.new_empty({bounds[rows]}), codes.atoms};
+  const auto copy = [&, old_indices = indices.const_data_ptr<int32_t>(),
+                     new_indices = result.indices.data_ptr<int32_t>()](const auto* old_values, auto* new_values) {
+    for_each_block(rows, kBlockRows, [&](const Block& block, int /*worker*/) {
+      for (int64_t row = block.begin; row < block.end; ++row) {
+        auto next_entry = entries_of(row);
+        for (int64_t place = bounds[row]; place < bounds[row + 1]; ++place) {
+          const int64_t entry = next_entry();
+          new_indices[place] = old_indices[entry];
+          new_values[place] = old_values[entry];
+        }
+      }
+    });
+  };
+  AT_DISPATCH_FLOATING_TYPES(values.scalar_type(), "SparseCodes",
+                             [&] { copy(values.const_data_ptr<scalar_t>(), result.values.data_ptr<scalar_t>()); });
+  return result;
+}
 
 }  // namespace
 
@@ -61,15 +91,26 @@ SparseCodes SparseCodes::slice(int64_t begin, int64_t end) const {
 
 SparseCodes SparseCodes::select(const at::Tensor& picked) const {
   const at::Tensor starts = offsets.index_select(0, picked);
-  const at::Tensor counts = offsets.index_select(0, picked + 1) - starts;
-  const at::Tensor new_offsets = offsets_of(counts);
-  const at::Tensor shifts = (starts - new_offsets.slice(0, 0, -1)).index_select(0, at::repeat_interleave(counts));
-  const at::Tensor sources = shifts + at::arange(shifts.size(0));
-  return {new_offsets, indices.index_select(0, sources), values.index_select(0, sources), atoms};
+  const auto* firsts = starts.const_data_ptr<int64_t>();
+  return rebuilt(*this, offsets_of(offsets.index_select(0, picked + 1) - starts),
+                 [=](int64_t row) { return [entry = firsts[row]]() mutable { return entry++; }; });
 }
 
 SparseCodes SparseCodes::filter(const at::Tensor& keep) const {
-  return {offsets_of(keep).index_select(0, offsets), indices.masked_select(keep), values.masked_select(keep), atoms};
+  const at::Tensor flags = keep.contiguous();
+  const at::Tensor counts = at::empty({rows()}, at::kLong);
+  const auto* kept = flags.const_data_ptr<bool>();
+  const auto* bounds = offsets.const_data_ptr<int64_t>();
+  for_each_block(rows(), kBlockRows, [=, sums = counts.data_ptr<int64_t>()](const Block& block, int /*worker*/) {
+    for (int64_t row = block.begin; row < block.end; ++row)
+      sums[row] = std::count(kept + bounds[row], kept + bounds[row + 1], true);
+  });
+  return rebuilt(*this, offsets_of(counts), [=](int64_t row) {
+    return [kept, entry = bounds[row]]() mutable {
+      while (!kept[entry]) ++entry;
+      return entry++;
+    };
+  });
 }
 
 SparseCodes SparseCodes::keep_largest(int64_t count) const {
@@ -91,7 +132,12 @@ SparseCodes SparseCodes::keep_largest(int64_t count) const {
 
 double SparseCodes::cutoff_for(double mean) const {
   const int64_t excess = entries() - std::llround(mean * static_cast<double>(rows()));
-  return excess > 0 ? std::get<0>(values.abs().kthvalue(excess)).item<double>() : 0;
+  if (excess <= 0) return 0;
+  // at::kthvalue also tracks the positions, and takes several times as long.
+  const at::Tensor magnitudes = values.abs().to(at::kDouble);
+  const std::span sizes(magnitudes.data_ptr<double>(), entries());
+  std::ranges::nth_element(sizes, sizes.begin() + excess - 1);
+  return sizes[excess - 1];
 }
 
 SparseCodes SparseCodes::replace(const at::Tensor& picked, const SparseCodes& others) const {

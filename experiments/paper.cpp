@@ -36,8 +36,7 @@ std::vector<double> logs_of(std::vector<double> values) {
 bool reproduce_paper(const PaperOptions& options, const Destination& out, const Note& note,
                      const WatchMaker& watch) try {
   const PaperJob job{options, out, note, watch};
-  const FolderClaim claim(out.folder, policy_of(out) == Existing::kRefuse ? std::vector<std::string>{kReportFile}
-                                                                          : std::vector<std::string>{});
+  const FolderClaim claim(out.folder, {kReportFile}, policy_of(out));
   const std::vector<SampleNeed> needs = measure_sample_needs(job);
   std::string lines;
   for (const SampleNeed& need : needs) lines += (lines.empty() ? "[\n" : ",\n") + as_json(need).dump();

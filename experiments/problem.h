@@ -20,7 +20,7 @@ struct Problem {
   std::string data_description;
 
   Dictionaries start = {};  ///< Empty if learners start from the data.
-  std::string start_description = "drawn from the data";
+  std::string start_description = {};
 
   Dictionaries truth = {};
   std::optional<SparseCodes> held_out_codes = std::nullopt;

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/scorer.h>
 #include <ds2p/io/codes_file.h>
@@ -85,16 +85,21 @@ Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch
           .trace = scorer.trace(),
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
-  // Scoring needs only a sample of the data, which a team reads together.
-  Problem sampled = problem;
-  sampled.training =
-      bounded_sample(problem.training, learnt.model.dictionaries.front().size(0), learnt.model.sparsity().front(), 0)
-          .undivided();
-  if (!job.claim) return run;
-  const Scorer judge(sampled, config, {});
+  // Scoring needs only a sample of the data, which a team reads together. The model is saved first.
+  const auto with_sample = [&] {
+    Problem sampled = problem;
+    const Model& model = learnt.model;
+    sampled.training =
+        bounded_sample(problem.training, model.dictionaries.front().size(0), model.sparsity().front(), 0).undivided();
+    return sampled;
+  };
+  if (!job.claim) {
+    with_sample();
+    return run;
+  }
   write_run(job.folder, run, [&](Run& scored) {
-    judge.score(learnt.model, scored.summary);
-    save_examples(job.folder, judge.examples(learnt.model));
+    const Problem sampled = with_sample();
+    save_examples(job.folder, Scorer(sampled, config, {}).score(learnt.model, scored.summary));
   });
   write_report(job.folder / kReportFile, {run}, {job.folder});
   return run;
@@ -164,7 +169,7 @@ void generate(const RunConfig& config, const Destination& out) {
   const int64_t seed = config.data.seed.value_or(config.seed);
   const Generator generator = in_context("data", [&] { return Generator(*config.data.generator, seed); });
   const std::vector<std::string> files{"data.npy", "codes.npz", "truth.safetensors", "start.safetensors"};
-  const FolderClaim claim(out.folder, out.overwrite ? std::vector<std::string>{} : files);
+  const FolderClaim claim(out.folder, files, policy_of(out), /*resumable=*/false);
   const at::ScalarType dtype = config.scalar_type();
   const Source signals = generator.source();
   write_npy(out.folder / "data.npy", signals, dtype);

@@ -12,8 +12,11 @@
 namespace ds2p {
 namespace {
 
-// Scoring costs about what learning from this many samples does, so points lie at least that far apart.
+// A point of the trace costs about what learning from the held-out samples and one more for each atom does. Cheap
+// points lie at least 2,048 samples apart, and those of more multiply-adds than this lie many times their cost apart.
 constexpr double kLeastSamplesBetweenPoints = 2048;
+constexpr double kCheapPoint = 2e8;
+constexpr double kTrainingForEachPoint = 8;
 constexpr double kSpacingGrowth = 0.08;
 constexpr int64_t kEarlySteps = 30;
 constexpr int64_t kUsageSamples = 4096;
@@ -21,9 +24,10 @@ constexpr int64_t kUsageValues = 1 << 23;
 constexpr int64_t kExamples = 5;
 
 HeldOutScore held_out_score(const at::Tensor& signals, const SparseCodes& codes, const Model& model) {
-  const at::Tensor residuals = signals - reconstruct(codes, product(model.dictionaries));
-  const auto energy = signals.square().sum().item<double>();
-  return {energy > 0 ? residuals.square().sum().item<double>() / energy : 0, codes.mean_nonzeros()};
+  const auto residual =
+      reconstruct(codes, product(model.dictionaries)).to(at::kDouble).sub_(signals).norm().item<double>();
+  const auto signal = signals.norm().item<double>();
+  return {signal > 0 ? std::pow(residual / signal, 2) : 0, codes.mean_nonzeros()};
 }
 
 }  // namespace
@@ -36,21 +40,17 @@ SparseCodes Scorer::common_codes(const Model& model, const at::Tensor& signals) 
   return omp(atoms, signals.to(atoms.dtype()), coder);
 }
 
-std::optional<HeldOutScore> Scorer::common_score(const Model& model) const {
-  if (problem_.held_out.size(0) == 0) return std::nullopt;
-  return held_out_score(problem_.held_out, common_codes(model, problem_.held_out), model);
-}
-
-Examples Scorer::examples(const Model& model) const {
-  const SerialScope serial;
+Examples Scorer::examples(const Model& model, const SparseCodes& held_out_codes) const {
   const Source& training = problem_.training;
-  const int64_t count = std::min({kUsageSamples, ceil_div(kUsageValues, training.features()), training.size()});
-  const at::Tensor sample = training.rows(at::tensor(Random(0, "usage").choose(count, training.size())));
+  const int64_t count = std::min(kUsageSamples, ceil_div(kUsageValues, training.features()));
+  const at::Tensor sample = training.sample(count, Random(0, "usage")).all();
   const at::Tensor atoms = product(model.dictionaries);
-  const at::Tensor uses = common_codes(model, sample).indices.bincount({}, atoms.size(0));
+  const SparseCodes codes = common_codes(model, sample);
+  const at::Tensor uses = codes.indices.bincount({}, atoms.size(0));
 
-  const at::Tensor signals = problem_.held_out.size(0) > 0 ? problem_.held_out : sample.to(at::kDouble);
-  const at::Tensor rebuilt = reconstruct(common_codes(model, signals), atoms);
+  const bool held_out = problem_.held_out.size(0) > 0;
+  const at::Tensor signals = held_out ? problem_.held_out : sample.to(at::kDouble);
+  const at::Tensor rebuilt = reconstruct(held_out ? held_out_codes : codes, atoms);
   const at::Tensor ranks = at::linspace(0, signals.size(0) - 1, kExamples, at::kDouble).round().to(at::kLong);
   const at::Tensor errors = ((signals - rebuilt).norm(2, 1) / signals.norm(2, 1)).nan_to_num();
   const at::Tensor shown = errors.argsort(/*stable=*/true, 0).index({ranks});
@@ -65,12 +65,16 @@ Recovery Scorer::recovery(Model model) const {
 
 bool Scorer::is_due(const Progress& progress) const {
   const StageSummary& stage = progress.summary.stages.back();
-  const bool early = (!progress.learner.batch_size() || traits_of(options_.method).neural) && stage.steps < kEarlySteps;
-  if (stage.steps == 0 || early || progress.stage_ends || trace_.empty()) return true;
-  const double since = progress.summary.passes - trace_.back().passes;
-  return since * static_cast<double>(problem_.training.size()) >= kLeastSamplesBetweenPoints &&
-         static_cast<double>(stage.steps - trace_.back().step) >=
-             kSpacingGrowth * static_cast<double>(trace_.back().step);
+  if (stage.steps == 0 || progress.stage_ends || trace_.empty()) return true;
+  const int64_t atoms = options_.atoms.front();
+  const auto cost = static_cast<double>(problem_.held_out.size(0) + atoms);
+  const double since = (progress.summary.passes - trace_.back().passes) * static_cast<double>(problem_.training.size());
+  if (cost * static_cast<double>(atoms * problem_.training.features()) > kCheapPoint &&
+      since < kTrainingForEachPoint * cost)
+    return false;
+  if ((!progress.learner.batch_size() || traits_of(options_.method).neural) && stage.steps < kEarlySteps) return true;
+  return since >= kLeastSamplesBetweenPoints && static_cast<double>(stage.steps - trace_.back().step) >=
+                                                    kSpacingGrowth * static_cast<double>(trace_.back().step);
 }
 
 void Scorer::observe(const Progress& progress) {
@@ -85,27 +89,32 @@ void Scorer::observe(const Progress& progress) {
   const Model model = progress.learner.model();
   TracePoint& point = trace_.emplace_back(std::ssize(progress.summary.stages), stage.steps, progress.summary.seconds,
                                           progress.summary.passes, progress.step.measures);
-  if (const auto score = common_score(model)) point.held_out_error = score->error;
-  if (!problem_.truth.empty()) point.layers = recovery(model).layers;
+  RunSummary scores;
+  fill_in(model, scores);
+  if (scores.common_coder) point.held_out_error = scores.common_coder->error;
+  point.layers = scores.layers;
   if (before && stage.steps > 0)
     point.measures["correlation"] =
         step_correlation(product(before->dictionaries), product(model.dictionaries), product(problem_.truth));
 }
 
-std::optional<Recovery> Scorer::score_briefly(const Model& model, RunSummary& summary) const {
+Scorer::Brief Scorer::fill_in(const Model& model, RunSummary& summary) const {
   const SerialScope serial;
+  Brief brief{common_codes(model, problem_.held_out), std::nullopt};
   summary.held_out_samples = problem_.held_out.size(0);
-  summary.common_coder = common_score(model);
-  if (problem_.truth.empty()) return std::nullopt;
-  Recovery found = recovery(model);
-  summary.layers = found.layers;
-  summary.product = found.product;
-  return found;
+  if (summary.held_out_samples > 0) summary.common_coder = held_out_score(problem_.held_out, brief.codes, model);
+  if (problem_.truth.empty()) return brief;
+  brief.recovery = recovery(model);
+  summary.layers = brief.recovery->layers;
+  summary.product = brief.recovery->product;
+  return brief;
 }
 
-void Scorer::score(const Model& model, RunSummary& summary) const {
+void Scorer::score_briefly(const Model& model, RunSummary& summary) const { fill_in(model, summary); }
+
+Examples Scorer::score(const Model& model, RunSummary& summary) const {
   const SerialScope serial;
-  const std::optional<Recovery> found = score_briefly(model, summary);
+  const auto [common, found] = fill_in(model, summary);
   summary.verdict = diagnose(model, problem_.training, problem_.held_out);
   std::optional<SparseCodes> codes;
   // The encoder that diverged in training would do so here.
@@ -118,6 +127,7 @@ void Scorer::score(const Model& model, RunSummary& summary) const {
     for (int64_t l = 1; l < model.span(0).first; ++l) true_codes = true_codes.mm(problem_.truth[l - 1]);
     summary.support_error = support_error(codes->to_dense(), true_codes, *found);
   }
+  return examples(model, common);
 }
 
 }  // namespace ds2p

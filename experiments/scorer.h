@@ -21,16 +21,20 @@ class Scorer {
   void observe(const Progress& progress);
   [[nodiscard]] const std::vector<TracePoint>& trace() const { return trace_; }
 
-  /// Fills in the scores of `summary`.
-  void score(const Model& model, RunSummary& summary) const;
-  /// Only the held-out error with the common coder, and the errors against the truth, which it also returns.
-  std::optional<Recovery> score_briefly(const Model& model, RunSummary& summary) const;
-
-  [[nodiscard]] Examples examples(const Model& model) const;
+  /// Fills in the scores of `summary`, and returns what the report shows of the model at work.
+  [[nodiscard]] Examples score(const Model& model, RunSummary& summary) const;
+  /// Only the held-out error with the common coder, and the errors against the truth.
+  void score_briefly(const Model& model, RunSummary& summary) const;
 
  private:
   [[nodiscard]] SparseCodes common_codes(const Model& model, const at::Tensor& signals) const;
-  [[nodiscard]] std::optional<HeldOutScore> common_score(const Model& model) const;
+  struct Brief {
+    SparseCodes codes;  // Of the held-out samples, by the common coder.
+    std::optional<Recovery> recovery;
+  };
+
+  Brief fill_in(const Model& model, RunSummary& summary) const;
+  [[nodiscard]] Examples examples(const Model& model, const SparseCodes& held_out_codes) const;
   [[nodiscard]] Recovery recovery(Model model) const;
   [[nodiscard]] bool is_due(const Progress& progress) const;
 

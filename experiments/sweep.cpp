@@ -113,7 +113,7 @@ std::optional<FolderClaim> claim_for(const Destination& out, const std::vector<s
   const Existing existing = policy_of(out);
   if (!leads(out.team)) return std::nullopt;
   require(!fs::exists(out.folder / kModelFile), "{} holds a single run: choose another folder", out.folder.string());
-  return FolderClaim(out.folder, existing == Existing::kRefuse ? files : std::vector<std::string>{});
+  return FolderClaim(out.folder, files, existing);
 }
 
 // Only what a sweep wrote.

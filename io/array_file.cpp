@@ -71,7 +71,7 @@ StoredArray open_array(const fs::path& path, const Note& note) {
     const auto names = std::views::keys(contents.tensors);
     return {contents.tensors.at(choose_array(path, {names.begin(), names.end()}))};
   }
-  const Table table = read_table(file);
+  const ParsedTable table = read_table(file);
   if (note && !table.left_out.empty()) note(fmt::format("left out {} in {}", table.left_out, file.filename().string()));
   return {table.values};
 }

@@ -1,6 +1,5 @@
 #include <ds2p/io/folder_claim.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -13,7 +12,8 @@ namespace ds2p {
 
 namespace fs = std::filesystem;
 
-FolderClaim::FolderClaim(const fs::path& folder, const std::vector<std::string>& files) {
+FolderClaim::FolderClaim(const fs::path& folder, const std::vector<std::string>& files, Existing existing,
+                         bool resumable) {
   std::error_code error;
   fs::create_directories(folder, error);
   require(!error, "cannot make the folder {}: {}", folder.string(), error.message());
@@ -25,8 +25,7 @@ FolderClaim::FolderClaim(const fs::path& folder, const std::vector<std::string>&
   // A file system that has no locks gives another error, and is then used without one.
   require(::flock(*descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
           "another run is using the folder {}: wait for it, or choose another --out", folder.string());
-  const bool resumable =
-      std::ranges::any_of(files, [](const std::string& file) { return file.starts_with("checkpoint"); });
+  if (existing != Existing::kRefuse) return;
   for (const std::string& file : files) {
     require(!fs::exists(folder / file), "{} already holds {}: choose another --out, or pass --overwrite{}",
             folder.string(), file, resumable ? ", or --resume to go on with that run" : "");

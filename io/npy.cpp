@@ -90,8 +90,6 @@ StoredArray locate_npy(const at::Tensor& file, std::string_view name) {
   return {view_bytes(body, shape, type->second).permute(axes), descr.front() == '>'};
 }
 
-at::Tensor read_npy(const std::filesystem::path& path) { return locate_npy(map_file(path), path.string()).read(); }
-
 std::string npy_header(std::string_view descr, at::IntArrayRef shape) {
   constexpr size_t kPrefixBytes = 10;
   constexpr size_t kAlignment = 64;

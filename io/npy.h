@@ -11,7 +11,6 @@ namespace ds2p {
 
 /// The array in `file` [size] uint8, without a copy. `name` is for messages.
 [[nodiscard]] StoredArray locate_npy(const at::Tensor& file, std::string_view name);
-[[nodiscard]] at::Tensor read_npy(const std::filesystem::path& path);
 
 /// What comes before the values. `descr` is NumPy's name for their type, such as "<f4".
 [[nodiscard]] std::string npy_header(std::string_view descr, at::IntArrayRef shape);

@@ -5,7 +5,6 @@
 
 #include <ds2p/core/files.h>
 #include <ds2p/core/format_version.h>
-#include <ds2p/io/run_listing.h>
 
 namespace ds2p {
 namespace {
@@ -21,6 +20,8 @@ Json read_json_file(const fs::path& path) { return parse_json(read_file(path, kM
 
 // A path need not be UTF-8, and that must not cost the user a finished run.
 std::string pretty(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+}  // namespace
 
 Run read_run(const fs::path& folder) {
   const Json summary = read_json_file(folder / kSummaryFile);
@@ -40,11 +41,9 @@ Run read_run(const fs::path& folder) {
   return run;
 }
 
-}  // namespace
-
 FolderClaim claim_run_folder(const fs::path& folder, Existing existing) {
   const std::vector<std::string> files{kCheckpointFile, kModelFile, kSummaryFile, kTraceFile, kConfigFile, kReportFile};
-  const FolderClaim claim(folder, existing == Existing::kRefuse ? files : std::vector<std::string>{});
+  const FolderClaim claim(folder, files, existing);
   require(existing != Existing::kResume || fs::exists(folder / kCheckpointFile) || !fs::exists(folder / kModelFile),
           "{} holds a model but no checkpoint to resume: start another run from it with --init", folder.string());
   for (const std::string& file : files) remove_leftovers(folder / file);
@@ -73,12 +72,6 @@ std::vector<fs::path> run_folders(const fs::path& folder) {
   require(!found.empty(), "{} holds no finished run: neither it nor a folder in it has a {}", folder.string(),
           kSummaryFile);
   return found;
-}
-
-std::vector<Run> read_runs(const fs::path& folder) {
-  std::vector<Run> runs;
-  for (const fs::path& found : run_folders(folder)) runs.push_back(read_run(found));
-  return runs;
 }
 
 }  // namespace ds2p

@@ -98,8 +98,6 @@ struct Run {
   SavedModel saved;
 };
 
-enum class Existing : uint8_t { kRefuse, kOverwrite, kResume };
-
 /// Refuses a folder that holds a run, unless that is to be overwritten, or resumed from its checkpoint.
 [[nodiscard]] FolderClaim claim_run_folder(const std::filesystem::path& folder, Existing existing);
 
@@ -107,7 +105,9 @@ enum class Existing : uint8_t { kRefuse, kOverwrite, kResume };
 /// wrong in scoring can cost the model.
 void write_run(const std::filesystem::path& folder, Run& run, const std::function<void(Run&)>& score);
 
-/// The run in `folder`, or else those in the folders just below it, by name.
-[[nodiscard]] std::vector<Run> read_runs(const std::filesystem::path& folder);
+[[nodiscard]] Run read_run(const std::filesystem::path& folder);
+
+/// `folder` if it holds a finished run, or else those just below it that do, by name.
+[[nodiscard]] std::vector<std::filesystem::path> run_folders(const std::filesystem::path& folder);
 
 }  // namespace ds2p

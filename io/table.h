@@ -9,13 +9,13 @@
 
 namespace ds2p {
 
-struct Table {
+struct ParsedTable {
   at::Tensor values;     ///< [rows, columns] float64, finite and read-only.
   std::string left_out;  ///< What was taken for a heading or for row labels, in words. Empty if nothing was.
 };
 
 /// Refuses a cell that is empty, text or ambiguous, by its row and column, both counted from 1.
-[[nodiscard]] Table parse_table(std::string_view bytes);
-[[nodiscard]] Table read_table(const std::filesystem::path& path);
+[[nodiscard]] ParsedTable parse_table(std::string_view bytes);
+[[nodiscard]] ParsedTable read_table(const std::filesystem::path& path);
 
 }  // namespace ds2p

@@ -13,13 +13,23 @@ namespace {
 
 constexpr size_t kMaxLineBytes = size_t{1} << 26U;
 
+bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
+
+// Up to the first line end of either kind. The window grows, so that a kind that never comes is not sought far.
+std::string_view first_line(std::string_view text) {
+  for (size_t length = 1024;; length *= 2) {
+    const std::string_view window = text.substr(0, length);
+    const std::string_view to_feed = window.substr(0, window.find('\n'));
+    const std::string_view line = to_feed.substr(0, to_feed.find('\r'));
+    if (line.size() < length) return line;
+  }
+}
+
 }  // namespace
 
 std::optional<Line> Lines::next() {
   while (!rest_.empty()) {
-    const std::string_view window = rest_.substr(0, kMaxLineBytes);
-    const std::string_view text(window.begin(),
-                                std::ranges::find_if(window, [](char byte) { return byte == '\n' || byte == '\r'; }));
+    const std::string_view text = first_line(rest_.substr(0, kMaxLineBytes));
     require(text.size() < kMaxLineBytes, "row {} is longer than the limit of {} bytes", row_ + 1, kMaxLineBytes);
     rest_.remove_prefix(text.size());
     if (!rest_.empty()) rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
@@ -31,18 +41,30 @@ std::optional<Line> Lines::next() {
 
 void split_cells(const Line& line, char separator, Cells& cells) {
   const bool spaced = separator == ' ';
-  boost::escaped_list_separator<char> tokenise(/*e=*/"", spaced ? " \t" : std::string(1, separator), /*q=*/"\"");
+  size_t count = 0;
   size_t filled = 0;
-  const char* next = line.text.data();
   // The strings are reused, which saves an allocation for each cell.
-  for (size_t count = 0;;) {
-    if (count == cells.size()) cells.emplace_back();
-    std::string& cell = cells[count];
-    if (!tokenise(next, line.text.data() + line.text.size(), cell)) break;
-    cell.erase(cell.find_last_not_of(" \t") + 1).erase(0, cell.find_first_not_of(" \t"));
-    if (!cell.empty()) filled = count + 1;
-    if (!cell.empty() || !spaced) ++count;
-    require(static_cast<double>(count) <= kMaxWidth, "row {} has more than {} cells", line.row, kMaxWidth);
+  const auto add = [&](std::string_view cell) {
+    while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
+    while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+    if (cell.empty() && spaced) return;
+    if (static_cast<double>(++count) > kMaxWidth) refuse("row {} has more than {} cells", line.row, kMaxWidth);
+    (count > cells.size() ? cells.emplace_back() : cells[count - 1]) = cell;
+    if (!cell.empty()) filled = count;
+  };
+  if (line.text.find('"') != std::string_view::npos) {
+    using Separator = boost::escaped_list_separator<char>;
+    const Separator quoted(/*e=*/"", spaced ? " \t" : std::string(1, separator), /*q=*/"\"");
+    for (const std::string& cell : boost::tokenizer<Separator, std::string_view::iterator>(line.text, quoted))
+      add(cell);
+  } else {
+    // The tokenizer would take several times as long as reading the numbers does.
+    for (std::string_view rest = line.text; !rest.empty();) {
+      const size_t length =
+          spaced ? std::ranges::find_if(rest, is_blank) - rest.begin() : std::min(rest.find(separator), rest.size());
+      add(rest.substr(0, length));
+      rest.remove_prefix(std::min(length + 1, rest.size()));
+    }
   }
   cells.resize(filled);
 }

@@ -4,8 +4,8 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/error.h>
-#include <ds2p/kernels/blocked_product.h>
 #include <ds2p/kernels/cpu/unroll.h>
 #include <ds2p/kernels/tensor_views.h>
 #include <ds2p/kernels/unroll_op.h>

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/random.h>
-#include <ds2p/kernels/blocked_product.h>
 #include <ds2p/models/batch_axes.h>
 #include <ds2p/models/unroll.h>
 

@@ -10,6 +10,15 @@
 
 namespace ds2p {
 
+namespace {
+
+CoderOptions chosen_options(const EncoderOptions& options) {
+  return std::array<CoderOptions, 3>{options.omp, options.lasso, options.threshold}.at(
+      static_cast<size_t>(options.coder));
+}
+
+}  // namespace
+
 Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(model.dictionaries) {
   if (!model.encoder) refuse("the model does not say how to encode: choose a coder");
   options_ = *model.encoder;
@@ -21,7 +30,7 @@ Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(m
   if (options_.coder == Coder::kUnrolled) {
     options_.unrolled.step_sizes = step_sizes(dictionaries_, options_.unrolled.step_sizes);
   } else {
-    coder_.emplace(product_, expected_signals);
+    coder_.emplace(product_, expected_signals, chosen_options(options_));
   }
 }
 
@@ -33,8 +42,7 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
   const at::Tensor rows = signals.to(product_.options());
   SparseCodes codes;
   if (coder_) {
-    const std::array<CoderOptions, 3> by_coder{options_.omp, options_.lasso, options_.threshold};
-    codes = coder_->encode(rows, by_coder.at(static_cast<size_t>(options_.coder)), missing);
+    codes = coder_->encode(rows, chosen_options(options_), missing);
   } else {
     require(!missing.defined(), "the unrolled coder cannot leave entries out: choose omp, lasso or threshold");
     check_finite(rows, "signals");

@@ -34,8 +34,7 @@ Model in_units_of_data(Model model, double scale) {
 void hold_to_budget(Model& model, const Source& data) {
   constexpr int64_t kSamples = 2048;
   if (!model.encoder || !model.encoder->cutoff) return;
-  const at::Tensor signals =
-      data.subset(at::tensor(Random(0, "budget").choose(std::min(kSamples, data.size()), data.size()))).gathered();
+  const at::Tensor signals = data.sample(kSamples, Random(0, "budget")).gathered();
   const SparseCodes codes = Encoder(model, signals.size(0)).encode(signals);
   const auto budget = static_cast<double>(model.encoder->omp.sparsity);
   if (codes.mean_nonzeros() > 1.1 * budget) model.encoder->cutoff = codes.cutoff_for(budget);

@@ -5,10 +5,11 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/budget_fit.h>
 #include <ds2p/algorithms/factored_update.h>
 #include <ds2p/algorithms/hebbian.h>
 #include <ds2p/algorithms/pipelines.h>
+#include <ds2p/algorithms/sparsity_estimate.h>
+#include <ds2p/algorithms/warm_up.h>
 #include <ds2p/core/device.h>
 #include <ds2p/training/autoencoder_learner.h>
 
@@ -67,25 +68,19 @@ std::unique_ptr<Learner> altmin_pipeline(const LearnOptions& options, Dictionari
 // Other data has no such end, and mini-batches reach a good fit far sooner.
 std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, const CodeBudget& budget,
                                     const Source& data) {
-  constexpr int64_t kTrialSamples = 512;
-  constexpr double kNearlySparse = 0.2;
-  constexpr int64_t kUsesInBatch = 20;
   for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
   const at::Tensor atoms = unit_rows(product(start));
-  const at::Tensor trial = unit_rows(
-      data.subset(at::tensor(Random(0, "trial").choose(std::min(kTrialSamples, data.size()), data.size()))).gathered());
-  if (pruned_omp(atoms, trial, budget).residuals.median().item<double>() < kNearlySparse)
+  if (const SparsityTrial trial = try_sparsity(atoms, data, budget); trial.sparse && trial.is_close())
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
                                          factored_update(shape, start, robust_update()),
                                          within_memory({}, atoms, budget));
-  const int64_t batch = std::max(kUsesInBatch * atoms.size(0) / budget.sparsity, 2 * kOnlineBatch);
   return std::make_unique<Alternation>(atoms, omp_coding(budget), factored_update(shape, start, online_update()),
-                                       AlternationOptions{.batch_size = batch});
+                                       streaming_options(atoms.size(0), budget));
 }
 
 std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::Tensor& start, const CodeBudget& budget,
                                          std::optional<double> lambda, const Source& data) {
-  const AlternationOptions online{.batch_size = options.batch_size.value_or(kOnlineBatch)};
+  const AlternationOptions online{.batch_size = options.batch_size.value_or(std::max(kOnlineBatch, start.size(0)))};
   AlternationOptions whole = within_memory({.batch_size = options.batch_size}, start, budget);
   switch (options.method) {
     case Method::kOnline:

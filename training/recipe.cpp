@@ -7,6 +7,7 @@
 
 #include <ds2p/algorithms/pipelines.h>
 #include <ds2p/algorithms/search.h>
+#include <ds2p/algorithms/warm_up.h>
 #include <ds2p/training/methods.h>
 
 namespace ds2p {
@@ -33,42 +34,60 @@ Shape known_shape(const LearnOptions& options) {
   return shape;
 }
 
+// Of the product's atoms.
+std::unique_ptr<Learner> product_warm_up(const LearnOptions& options, Dictionaries start) {
+  const auto make = [](const at::Tensor& first, const CodeBudget& budget, const AlternationOptions& /*atoms*/) {
+    return warm_up(first, budget);
+  };
+  return forward_pipeline(options.shape(), std::move(start), {make, 1, options.seed});
+}
+
 // Forward, because the product's codes are the sparsest that the data has, and its atoms are far fewer than the
-// samples.
-std::unique_ptr<Learner> deep_search(const LearnOptions& options, Dictionaries start, bool warm) {
-  const auto make = [warm, seed = options.seed](const at::Tensor& first, const CodeBudget& budget,
-                                                const AlternationOptions& /*atoms*/) {
-    return atom_search(first, {budget, warm, seed});
+// samples. `warmed_up`, if defined, is the first stage's start.
+std::unique_ptr<Learner> deep_search(const LearnOptions& options, Dictionaries start, bool warm,
+                                     const at::Tensor& warmed_up) {
+  const auto make = [=, seed = options.seed](const at::Tensor& first, const CodeBudget& budget,
+                                             const AlternationOptions& /*atoms*/) {
+    const bool follows = warmed_up.defined() && !budget.per_code;
+    return atom_search(follows ? warmed_up : first, {budget, warm, seed, follows});
   };
   return forward_pipeline(known_shape(options), std::move(start), {make, std::ssize(options.atoms), options.seed});
 }
 
-// The stages of the search, if any, and then those of the method, which starts from what the search found.
+// The stages of the warm-up and the search, if any, and then those of the method. Each starts from the one before.
 class Recipe final : public Learner {
  public:
   Recipe(LearnOptions options, Source data, double scale, const Dictionaries& given)
-      : options_(std::move(options)), data_(std::move(data)), scale_(scale) {
+      : options_(std::move(options)),
+        data_(std::move(data)),
+        scale_(scale),
+        start_(prepare_start(given, options_)),
+        warm_(!given.empty()) {
     const bool searches = options_.search.value_or(false);
-    Dictionaries start = prepare_start(given, options_);
     // A pipeline draws each stage's start from that stage's own samples.
-    if (start.empty() && (options_.start != Start::kSamples || !(searches || is_pipeline(options_.method))))
-      start = make_start(options_.start.value_or(Start::kSamples), known_shape(options_), data_, options_.seed,
-                         options_.grid);
-    if (searches) {
-      current_ = deep_search(options_, std::move(start), !given.empty());
-      search_stages_ = current_->stages();
-    } else {
-      current_ = method_learner(options_, data_, scale_, std::move(start));
+    if (start_.empty() && (options_.start != Start::kSamples || !(searches || is_pipeline(options_.method))))
+      start_ = make_start(options_.start.value_or(Start::kSamples), known_shape(options_), data_, options_.seed,
+                          options_.grid);
+    if (!searches) {
+      current_ = method_learner(options_, data_, scale_, start_);
+      return;
     }
+    const bool warms_up =
+        !options_.sparsity.empty() && needs_warm_up(data_, options_.atoms.front(), options_.sparsity.front());
+    current_ = warms_up ? product_warm_up(options_, start_) : deep_search(options_, start_, warm_, {});
+    search_begins_ = warms_up ? 1 : 0;
+    method_begins_ = search_begins_ + std::ssize(options_.atoms);
   }
 
-  [[nodiscard]] int64_t stages() const override { return search_stages_ + stages_of(options_); }
+  [[nodiscard]] int64_t stages() const override { return method_begins_ + stages_of(options_); }
 
   Source begin_stage(const Source& previous) override {
-    if (stages_begun_++ != search_stages_ || search_stages_ == 0) return current_->begin_stage(previous);
+    const int64_t stage = stages_begun_++;
+    if (stage == 0 || (stage != search_begins_ && stage != method_begins_)) return current_->begin_stage(previous);
     const Model found = current_->model();
     if (options_.sparsity.empty()) options_.sparsity = found.sparsity();
-    current_ = method_learner(options_, data_, scale_, found.dictionaries);
+    current_ = stage == search_begins_ ? deep_search(options_, start_, warm_, found.dictionaries.front())
+                                       : method_learner(options_, data_, scale_, found.dictionaries);
     return current_->begin_stage(data_);
   }
 
@@ -89,7 +108,10 @@ class Recipe final : public Learner {
   LearnOptions options_;
   Source data_;
   double scale_;
-  int64_t search_stages_ = 0;
+  Dictionaries start_;
+  bool warm_;
+  int64_t search_begins_ = 0;
+  int64_t method_begins_ = 0;
   int64_t stages_begun_ = 0;
   std::unique_ptr<Learner> current_;
 };

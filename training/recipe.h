@@ -1,4 +1,4 @@
-/// From options to a learner: the start, the search if there is one, and then the method itself.
+/// From options to a learner: the start, the warm-up and the search if there are any, and then the method itself.
 #pragma once
 
 #include <memory>

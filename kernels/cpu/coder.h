@@ -38,6 +38,9 @@ class Coder {
   [[nodiscard]] virtual CodeBlocks<T> encode(const Batch<T>& batch, const ThresholdOptions& options) const = 0;
 };
 
+/// The length of a code that `expected_signals` assumes.
+inline constexpr int64_t kTypicalSteps = 4;
+
 template <typename T>
 [[nodiscard]] std::shared_ptr<const Coder<T>> make_coder(MatrixView<const T> dictionary, int64_t expected_signals);
 

@@ -71,7 +71,6 @@ class Dictionary {
   }
 
  private:
-  static constexpr int64_t kTypicalSteps = 4;
   static constexpr int64_t kMaxGramEntries = (int64_t{256} << 20) / sizeof(T);
   static constexpr int64_t kGramBlock = std::lcm(kGroupSize, PackedAtoms<T>::kWidth);
 

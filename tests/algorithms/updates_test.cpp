@@ -53,6 +53,20 @@ TEST_F(Updates, OnlineDescentEndsWhereTheGradientIsAlongEachAtom) {
   });
 }
 
+TEST_F(Updates, OnlineDescentOverManyAtomsTakesThemOneAtATime) {
+  atoms = unit_atoms(300, 9, 2);
+  coding = code_all(atoms, signals, OmpOptions{.sparsity = 3});
+  codes = coding.codes.to_dense();
+  const double inertia = coding.codes.values.square().mean().item<double>() + 13 * std::pow(coding.rms_residual(), 2);
+  const at::Tensor expected = atoms.clone();
+  for (int64_t j = 0; j < atoms.size(0); ++j) {
+    const at::Tensor own = codes.select(1, j);
+    const at::Tensor moved = atoms[j] + own.matmul(signals - codes.mm(expected)) / (own.square().sum() + inertia);
+    expected[j] = moved / moved.norm();
+  }
+  EXPECT_THAT(online_update()->update(atoms, signals, coding), TensorNear(expected, 1e-12));
+}
+
 TEST_F(Updates, UnshearUndoesAnErrorThatAnotherAtomHides) {
   const at::Tensor sheared = atoms.clone();
   sheared[2] -= 0.05 * atoms[7];

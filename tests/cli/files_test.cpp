@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <ds2p/io/array_file.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
@@ -75,7 +76,7 @@ TEST_F(UsersFiles, CentringWhiteningAndNormalisingAreUndone) {
             "--atoms", "8", "--sparsity", "2", "--out", scratch / "run"});
   run_well({"encode", scratch / "run", scratch / "rows.npy", "--sparsity", "5", "--out", scratch / "c.npz"});
   run_well({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "back.npy"});
-  EXPECT_THAT(read_npy(scratch / "back.npy"), TensorNear(rows, 1e-6));
+  EXPECT_THAT(open_array(scratch / "back.npy").read(), TensorNear(rows, 1e-6));
   expect_refusal(
       {"encode", scratch / "run", scratch / "rows.npy", "--mask", scratch / "rows.npy", "--out", scratch / "c.npz"},
       "whitens");
@@ -103,7 +104,7 @@ TEST_F(UsersFiles, EncodeIgnoresMaskedEntries) {
     write_npy(scratch / "rows.npy", codes.mm(atoms).masked_fill(missing, std::nan("")));
     run_well({"encode", scratch / "atoms.npy", scratch / "rows.npy", "--mask", scratch / "mask.npy", "--sparsity", "4",
               "--out", scratch / "c.npy"});
-    EXPECT_THAT(read_npy(scratch / "c.npy"), TensorNear(codes, 1e-12));
+    EXPECT_THAT(open_array(scratch / "c.npy").read(), TensorNear(codes, 1e-12));
   }
   expect_refusal({"encode", scratch / "atoms.npy", scratch / "rows.npy", "--mask", scratch / "c.npy", "--sparsity", "4",
                   "--out", scratch / "d.npy"},
@@ -132,8 +133,8 @@ TEST_F(UsersFiles, AnArrayIsNeitherClippedNorRounded) {
   const at::Tensor plane = truth.select(2, 1).to(at::kDouble) / 1e5 - 3;
   write_npy(scratch / "a.npy", plane + 0.04 * gaussian(plane.sizes(), 0));
   run_well({"denoise", scratch / "a.npy", "--sigma", "0.04", "--fast", "--out", scratch / "b.npy"});
-  EXPECT_EQ(read_npy(scratch / "b.npy").scalar_type(), at::kDouble);
-  EXPECT_LT((read_npy(scratch / "b.npy") - plane).square().mean().sqrt().item<double>(), 0.03);
+  EXPECT_EQ(open_array(scratch / "b.npy").read().scalar_type(), at::kDouble);
+  EXPECT_LT((open_array(scratch / "b.npy").read() - plane).square().mean().sqrt().item<double>(), 0.03);
 }
 
 TEST_F(UsersFiles, MaskedPixelsOfAnImageAreFilled) {

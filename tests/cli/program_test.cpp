@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include <ds2p/experiments/runs.h>
+#include <ds2p/io/array_file.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
@@ -68,11 +69,12 @@ TEST_F(Program, GeneratedFilesTrainScoreEncodeAndDecode) {
   EXPECT_LT(json_of(scratch / "run/summary.json")["layers"][0]["worst"], 1e-5);
 
   run_well({"decode", truth, scratch / "made/codes.npz", "--out", scratch / "back.npy"});
-  EXPECT_THAT(read_npy(scratch / "back.npy"), TensorNear(read_npy(data), 1e-6));
+  EXPECT_THAT(open_array(scratch / "back.npy").read(), TensorNear(open_array(data).read(), 1e-6));
   for (const std::string codes : {"codes.npz", "codes.npy"}) {
     run_well({"encode", scratch / "run/model.safetensors", data, "--out", scratch / codes});
     run_well({"decode", scratch / "run", scratch / codes, "--out", scratch / "back.npy"});
-    EXPECT_LT((read_npy(scratch / "back.npy") - read_npy(data)).norm(2, 1).median().item<double>(), 1e-5);
+    EXPECT_LT((open_array(scratch / "back.npy").read() - open_array(data).read()).norm(2, 1).median().item<double>(),
+              1e-5);
   }
 }
 
@@ -86,7 +88,7 @@ TEST_F(Program, EncodeUsesTheModelsOwnLambdaUnlessToldOtherwise) {
     return read_codes(scratch / "c.npz").codes.to_dense();
   };
   const at::Tensor atoms = open_model(scratch / "run").model.dictionaries.front();
-  const at::Tensor signals = read_npy(data);
+  const at::Tensor signals = open_array(data).read();
   const at::Tensor own = codes({});
   EXPECT_NEAR((signals - own.mm(atoms)).mm(atoms.t()).abs().max().item<double>(), 0.3, 1e-4);
   EXPECT_THAT(codes({"--coder", "unrolled"}), TensorNear(own, 1e-2));
@@ -170,8 +172,8 @@ TEST_F(Program, AnInterruptSavesTheRunAndBeginsNoOther) {
   EXPECT_EQ(
       run_program({"compare", config, "--method", "altmin-forward,autoencoder", "--out", scratch / "all"}, out, stream),
       130);
-  EXPECT_EQ(read_runs(scratch / "all").at(0).summary.training.stop(), Stop::kInterrupted);
-  EXPECT_EQ(read_runs(scratch / "all").size(), 1U);
+  EXPECT_EQ(read_run(run_folders(scratch / "all").at(0)).summary.training.stop(), Stop::kInterrupted);
+  EXPECT_EQ(run_folders(scratch / "all").size(), 1U);
 }
 
 TEST_F(Program, EveryShippedConfigRuns) {

@@ -43,7 +43,7 @@ TEST_F(ResumedProgram, TakesALargerLimitAndNeedsNoOtherArgumentAgain) {
   ASSERT_EQ(train("parts", {"--steps", "3", "--resume"}).status, 0);
   run_well({"train", "--resume", "--steps", "6", "--out", scratch / "parts"});
   EXPECT_EQ(model("parts"), model("whole"));
-  EXPECT_EQ(read_runs(scratch / "parts").at(0).trace.back().step, 6);
+  EXPECT_EQ(read_run(scratch / "parts").trace.back().step, 6);
 }
 
 TEST_F(ResumedProgram, NamesWhatHasChangedAndLeavesTheRunAlone) {
@@ -99,19 +99,19 @@ TEST_F(ResumedProgram, CompareGoesOnWhereItWasInterrupted) {
 
 TEST_F(ResumedProgram, OpensTheFirstVersionOfACheckpoint) {
   const std::string old = test::fixture("version-2/run");
-  EXPECT_EQ(read_runs(old).at(0).summary.verdict.value_or(Diagnosis{}).sparsity, 2);
+  EXPECT_EQ(read_run(old).summary.verdict.value_or(Diagnosis{}).sparsity, 2);
   fs::copy(old, scratch / "run");
   fs::remove(scratch / "run/model.safetensors");
   std::vector<std::string> arguments{"train", "--resume",     "--data", test::fixture("version-2/data.npy"),
                                      "--out", scratch / "run"};
   EXPECT_THAT(run(arguments).messages, Not(HasSubstr("stage")));
   for (const int l : {0, 1}) {
-    EXPECT_THAT(read_runs(scratch / "run").at(0).saved.model.dictionaries.at(l),
-                test::TensorNear(read_runs(old).at(0).saved.model.dictionaries.at(l), 1e-6));
+    EXPECT_THAT(read_run(scratch / "run").saved.model.dictionaries.at(l),
+                test::TensorNear(read_run(old).saved.model.dictionaries.at(l), 1e-6));
   }
   arguments.insert(arguments.end(), {"--steps", "4"});
   run_well(arguments);
-  EXPECT_EQ(read_runs(scratch / "run").at(0).summary.training.steps, 12);
+  EXPECT_EQ(read_run(scratch / "run").summary.training.steps, 12);
 }
 
 TEST_F(ResumedProgram, TwoRunsCannotShareAFolder) {

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 
 TEST(OldRuns, VersionOneIsReadReportedAndRunAgain) {
   const std::string folder = fixture("version-1/run");
-  const ds2p::Run old = read_runs(folder).at(0);
+  const ds2p::Run old = read_run(folder);
   EXPECT_EQ(old.summary.method, Method::kAutoencoder);
   EXPECT_EQ(old.summary.training.stop(), Stop::kStepLimit);
   EXPECT_NEAR(old.summary.layers.at(1).worst, 0.2347, 1e-4);

@@ -28,5 +28,14 @@ TEST(SparseCodes, EveryOperationAgreesWithItsDenseForm) {
   }
 }
 
+TEST(SparseCodes, ManyRowsAreSelectedFilteredAndCutLikeFew) {
+  const at::Tensor dense = at::hardshrink(test::gaussian({20000, 4}, 0), 1);
+  const SparseCodes codes = SparseCodes::from_dense(dense);
+  const at::Tensor picked = permutation(20000, Random(0, "test"));
+  EXPECT_THAT(codes.select(picked).to_dense(), tensor_eq(dense.index_select(0, picked)));
+  EXPECT_THAT(codes.filter(codes.values > 0).to_dense(), tensor_eq(dense.relu()));
+  EXPECT_EQ((dense.abs() > codes.cutoff_for(0.5)).sum().item<int64_t>(), 10000);
+}
+
 }  // namespace
 }  // namespace ds2p

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <fmt/ranges.h>
+
 #include <ds2p/core/random.h>
 
 #include "support/errors.h"
@@ -86,6 +88,19 @@ std::string saved_somehow(const at::Tensor& values, Random& random) {
     text += end;
   }
   return text;
+}
+
+TEST(Table, ALongOneKeepsItsOrderAndNamesItsFirstFault) {
+  std::vector<std::string> rows;
+  rows.reserve(40000);
+  for (int row = 0; row < 40000; ++row) rows.push_back(fmt::format("{};7", -row));
+  const auto text = [&] { return fmt::to_string(fmt::join(rows, "\r")); };
+  EXPECT_THAT(parse_table(text()).values.select(1, 0), tensor_eq(-at::arange(40000)));
+  rows[39000] = "x;7";
+  rows[9000] = "1,5;7";
+  EXPECT_THAT([&] { return parse_table(text()); }, refuses("row 39001, column 1"));
+  rows[30000] = "2.5;7";
+  EXPECT_THAT([&] { return parse_table(text()); }, refuses("row 30001, column 1", "but row 9001", "one decimal mark"));
 }
 
 TEST(Table, RandomTablesComeBackExactly) {

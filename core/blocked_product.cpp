@@ -1,4 +1,4 @@
-#include <ds2p/kernels/blocked_product.h>
+#include <ds2p/core/blocked_product.h>
 
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
@@ -11,19 +11,25 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr int64_t kTileSide = 256;
+// Large tiles multiply a little faster, but there must be enough to share out evenly.
+int64_t tile_side(const at::Tensor& result) {
+  constexpr int64_t kLarge = 256;
+  constexpr int64_t kEnough = 16;
+  return result.numel() >= kEnough * kLarge * kLarge ? kLarge : kLarge / 2;
+}
 
 class BlockedProduct : public torch::autograd::Function<BlockedProduct> {
  public:
   static at::Tensor forward(AutogradContext* context, const at::Tensor& left, const at::Tensor& right) {
     context->save_for_backward({left, right});
     const at::Tensor result = left.new_empty({left.size(0), right.size(1)});
-    const int64_t across = ceil_div(result.size(1), kTileSide);
-    for_each_block(ceil_div(result.size(0), kTileSide) * across, 1, [&](const Block& block, int /*worker*/) {
-      const int64_t row = block.index / across * kTileSide;
-      const int64_t column = block.index % across * kTileSide;
-      at::Tensor tile = result.slice(0, row, row + kTileSide).slice(1, column, column + kTileSide);
-      at::mm_out(tile, left.slice(0, row, row + kTileSide), right.slice(1, column, column + kTileSide));
+    const int64_t side = tile_side(result);
+    const int64_t across = ceil_div(result.size(1), side);
+    for_each_block(ceil_div(result.size(0), side) * across, 1, [&](const Block& block, int /*worker*/) {
+      const int64_t row = block.index / across * side;
+      const int64_t column = block.index % across * side;
+      at::Tensor tile = result.slice(0, row, row + side).slice(1, column, column + side);
+      at::mm_out(tile, left.slice(0, row, row + side), right.slice(1, column, column + side));
     });
     return result;
   }
