@@ -11,6 +11,7 @@ namespace ds2p {
 namespace {
 
 constexpr double kLeastGainAtRounding = 0.1;
+constexpr double kNoChange = 1e-5;
 constexpr int64_t kPatience = 4;
 // At first the coder is still finding its level, and the cost may rise for that reason.
 constexpr double kSettlingWindows = 4;
@@ -97,7 +98,10 @@ std::optional<std::string> Alternation::judge(const Coding& coding) {
     return left == 0 ? "every sample is explained to rounding"
                      : fmt::format("all samples but {} are explained to rounding", left);
   }
-  if (windows_ <= kSettlingWindows || !plateau_.observe(cost)) return std::nullopt;
+  // An unused atom may yet be reseeded.
+  const bool at_fixed_point = !options_.batch_size && std::abs(gain) < kNoChange &&
+                              coding.codes.indices.bincount({}, coding.codes.atoms).min().item<int64_t>() > 0;
+  if (!at_fixed_point && (windows_ <= kSettlingWindows || !plateau_.observe(cost))) return std::nullopt;
   return fmt::format("the fit stopped improving, at a residual of {:.2g} of the signal with {:.1f} non-zeros a code",
                      coding.rms_residual(), coding.codes.mean_nonzeros());
 }

@@ -77,7 +77,7 @@ class AtomSearch final : public LayerLearner {
 
   Step step(const Source& samples) override {
     ++steps_;
-    if (options_.warmed_up && !uses_.defined()) {
+    if (options_.warmed_up && !uses_.defined() && samples.size() * current_.numel() > kLargeSearch) {
       // Other data has no atoms to find, and the search would only overfit its sample.
       if (const SparsityTrial trial = try_sparsity(current_, samples, budget_); !trial.sparse)
         return {{{"residual", trial.residual}, {"nonzeros", budget_.sparsity}},

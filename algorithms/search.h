@@ -1,5 +1,5 @@
 /// Finds the atoms of one layer from far away. It alternates codes and least squares like MOD, but shakes and repairs
-/// the dictionary as it goes, and keeps the best that it has seen. docs/search.md explains the rules.
+/// the dictionary as it goes, and keeps the best that it has seen. docs/methods.md explains the rules.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +10,15 @@
 
 namespace ds2p {
 
+/// A search is large if a pass over its sample takes more multiply-adds than this.
+inline constexpr int64_t kLargeSearch = 2'000'000'000;
+
 struct SearchOptions {
   CodeBudget budget;  ///< A sparsity of 0 is estimated, and reported as that of the encoder's OMP.
   bool warm = false;  ///< The start is worth keeping: do not shake it, and repair it with caution.
   int64_t seed = 0;
-  /// The start has been fitted to far more samples than the search sees. Unless the data is sparse, it is left alone.
+  /// The start has been fitted to far more samples than the search sees. A large search leaves it alone, unless the
+  /// data is sparse.
   bool warmed_up = false;
 };
 

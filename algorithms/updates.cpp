@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/cholesky.h>
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/algorithms/outliers.h>
 #include <ds2p/algorithms/shear.h>
@@ -88,19 +89,11 @@ class LeastSquaresUpdate final : public UpdateStep {
     for (const at::Tensor& sums : {gram, targets}) samples.division().sum(sums);
     const at::Tensor usage = gram.diagonal();
     usage.mul_(1 + kRidge * rounding_level(dictionary.scalar_type())).masked_fill_(usage == 0, 1);
-    const at::Tensor factor = at::linalg_cholesky(gram.t());
-    const at::Tensor atoms = dictionary.clone();
-    for_each_block(samples.features(), kBlockFeatures, [&](const Block& block, int /*worker*/) {
-      const at::Tensor half =
-          at::linalg_solve_triangular(factor, targets.slice(1, block.begin, block.end), /*upper=*/false);
-      atoms.slice(1, block.begin, block.end).add_(at::linalg_solve_triangular(factor.t(), half, /*upper=*/true));
-    });
-    return atoms;
+    return solve_by_cholesky(gram, targets).add_(dictionary);
   }
 
  private:
   static constexpr double kRidge = 1000;
-  static constexpr int64_t kBlockFeatures = 64;
 };
 
 class RobustUpdate final : public UpdateStep {

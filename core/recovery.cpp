@@ -4,6 +4,8 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/blocked_product.h>
+
 namespace ds2p {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr double kFoundCosine = 0.99;
 // Greedy matching by |cos|, in rounds: a pair that prefer each other to all that are left is what greed would pick.
 at::Tensor match_rows(const at::Tensor& truth, const at::Tensor& learnt) {
   const at::Tensor order = at::full({truth.size(0)}, -1, at::kLong);
-  at::Tensor similarity = truth.to(at::kFloat).mm(learnt.to(at::kFloat).t()).abs_().nan_to_num_();
+  at::Tensor similarity = blocked_product(truth.to(at::kFloat), learnt.to(at::kFloat).t()).abs_().nan_to_num_();
   at::Tensor rows = at::arange(truth.size(0));
   at::Tensor columns = at::arange(learnt.size(0));
   while (similarity.numel() > 0) {

@@ -104,7 +104,7 @@ Generator::Generator(GeneratorOptions options, int64_t seed) : options_(std::mov
   if (const auto snr = options_.snr) {
     // Non-negative codes make the atoms' energies add unevenly, so the power is measured rather than derived.
     constexpr int64_t kPowerSamples = 8192;
-    noise_ = amplitude(*snr) * signals(at::arange(kPowerSamples)).square().mean().sqrt().item<double>();
+    noise_ = amplitude(*snr) * source(0, kPowerSamples).cached().all().square().mean().sqrt().item<double>();
   }
 }
 

@@ -15,6 +15,12 @@ constexpr size_t kMaxLineBytes = size_t{1} << 26U;
 
 bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 
+std::string_view trimmed(std::string_view cell) {
+  while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
+  while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+  return cell;
+}
+
 // Up to the first line end of either kind. The window grows, so that a kind that never comes is not sought far.
 std::string_view first_line(std::string_view text) {
   for (size_t length = 1024;; length *= 2) {
@@ -45,8 +51,7 @@ void split_cells(const Line& line, char separator, Cells& cells) {
   size_t filled = 0;
   // The strings are reused, which saves an allocation for each cell.
   const auto add = [&](std::string_view cell) {
-    while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
-    while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+    cell = trimmed(cell);
     if (cell.empty() && spaced) return;
     if (static_cast<double>(++count) > kMaxWidth) refuse("row {} has more than {} cells", line.row, kMaxWidth);
     (count > cells.size() ? cells.emplace_back() : cells[count - 1]) = cell;

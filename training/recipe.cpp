@@ -35,10 +35,10 @@ Shape known_shape(const LearnOptions& options) {
 }
 
 // Of the product's atoms.
-std::unique_ptr<Learner> product_warm_up(const LearnOptions& options, Dictionaries start) {
-  const auto make = [](const at::Tensor& first, const CodeBudget& budget, const AlternationOptions& /*atoms*/) {
-    return warm_up(first, budget);
-  };
+std::unique_ptr<Learner> product_warm_up(const LearnOptions& options, const Source& data, Dictionaries start,
+                                         bool warm) {
+  const auto make = [data, warm](const at::Tensor& first, const CodeBudget& budget,
+                                 const AlternationOptions& /*atoms*/) { return warm_up(first, data, budget, warm); };
   return forward_pipeline(options.shape(), std::move(start), {make, 1, options.seed});
 }
 
@@ -73,8 +73,8 @@ class Recipe final : public Learner {
       return;
     }
     const bool warms_up =
-        !options_.sparsity.empty() && needs_warm_up(data_, options_.atoms.front(), options_.sparsity.front());
-    current_ = warms_up ? product_warm_up(options_, start_) : deep_search(options_, start_, warm_, {});
+        !options_.sparsity.empty() && needs_warm_up(data_, options_.atoms.front(), options_.sparsity.front(), warm_);
+    current_ = warms_up ? product_warm_up(options_, data_, start_, warm_) : deep_search(options_, start_, warm_, {});
     search_begins_ = warms_up ? 1 : 0;
     method_begins_ = search_begins_ + std::ssize(options_.atoms);
   }

@@ -1,5 +1,5 @@
 /// How λ and the learning rate change as the autoencoder trains. It sees residuals and code sizes, never a truth.
-/// docs/autoencoder.md explains the rules.
+/// docs/methods.md explains the rules.
 #pragma once
 
 #include <cstdint>

@@ -31,6 +31,20 @@ TEST_F(Updates, LeastSquaresIsThePseudoInverseAndLeavesUnusedAtoms) {
               TensorNear(expected, 1e-10));
 }
 
+TEST_F(Updates, LeastSquaresOverManyAtomsMeetsTheNormalEquations) {
+  atoms = unit_atoms(600, 70, 2);
+  signals = gaussian({1500, 70}, 3);
+  coding = code_all(atoms, signals, OmpOptions{.sparsity = 6});
+  codes = coding.codes.to_dense();
+  const auto solve = [&] {
+    const SerialScope serial;
+    return least_squares_update()->update(atoms, signals, coding);
+  };
+  const at::Tensor solved = test::with_threads(1, solve);
+  EXPECT_THAT(codes.t().mm(codes.mm(solved)), TensorNear(codes.t().mm(signals), 1e-10));
+  EXPECT_THAT(test::with_threads(3, solve), tensor_eq(solved));
+}
+
 TEST_F(Updates, KsvdMatchesItsDefinition) {
   const at::Tensor expected = atoms.clone();
   for (int64_t j = 0; j < atoms.size(0); ++j) {

@@ -63,16 +63,29 @@ TEST(NaturalData, GetsAnApproximateVerdictThatBlamesNoAtom) {
 TEST(WarmUp, FindsMostAtomsOfSparseDataAndThenMakesWay) {
   const Instance instance({.features = 64, .atoms = {128}, .sparsity = {4}, .samples = 8000});
   const at::Tensor signals = (instance.signals / 3).to(at::kFloat);
-  const auto learner = warm_up(signals.slice(0, 0, 128), {4});
+  const auto learner = warm_up(signals.slice(0, 0, 128), signals, {4}, /*warm=*/false);
   EXPECT_THAT(fit(*learner, signals, {}, 0).stages.at(0).reason, HasSubstr("found the data to be sparse"));
   EXPECT_GT(score_recovery(learner->model(), instance.generator.truth()).layers.at(0).found, 0.8);
+}
+
+TEST(WarmUp, GivesNaturalDataShortCodesUnlessItsStartIsWarm) {
+  const at::Tensor signals = natural_signals(2000, 64, 1);
+  for (const bool warm : {false, true}) {
+    const Step step = warm_up(signals.slice(0, 1900), signals, {12}, warm)->step(signals.slice(0, 0, 500));
+    EXPECT_EQ(step.measures.at("nonzeros"), warm ? 12 : 3);
+  }
+}
+
+TEST(WarmUp, LetsTheSearchRecoverLongCodes) {
+  const Instance instance({.features = 64, .atoms = {128}, .sparsity = {10}, .samples = 8500}, 1);
+  EXPECT_LT(instance.error(learn(instance.signals, instance.options(Method::kAuto)).model), 1e-5);
 }
 
 TEST(WarmUp, LeadsALargeRunWhoseAtomsTheSearchThenLeavesAloneAndResumes) {
   const at::Tensor signals = natural_signals(8300, 500, 0.5);
   const LearnOptions options{.atoms = {500, 40}, .sparsity = {4, 3}, .limits = {.steps = 2}};
-  ASSERT_TRUE(needs_warm_up(signals, 500, 4));
-  EXPECT_FALSE(needs_warm_up(signals.slice(0, 0, 8192), 500, 4));
+  ASSERT_TRUE(needs_warm_up(signals, 500, 4, /*warm=*/false));
+  EXPECT_FALSE(needs_warm_up(signals.slice(0, 0, 8192), 500, 4, /*warm=*/false));
 
   std::vector<at::Tensor> ends;
   const auto keep_ends = [&](const Progress& progress) {
