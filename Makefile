@@ -64,8 +64,9 @@ format: env
 	clang-format -i $(SOURCES)
 	ruff format
 
-# `make bench BENCH=coding` runs one benchmark.
-bench: build bench-env
+# Rewrites the table in docs/benchmarks.md. `make bench BENCH=coding` runs one group.
+bench: check-examples bench-env
+	cmake --build build --target ds2p_benchmark
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .env-bench/bin/python -m benchmarks $(BENCH)
 
 package: build

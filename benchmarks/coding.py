@@ -1,6 +1,5 @@
 """OMP and the lasso beside SPAMS and scikit-learn. Every time includes the set-up, such as the Gram matrix."""
 
-import statistics
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import torch
 from scipy import sparse
 from sklearn.decomposition import sparse_encode
 
-from benchmarks.harness import THREAD_COUNTS, Table, best_seconds, limit_threads
+from benchmarks.harness import THREAD_COUNTS, Figure, best_seconds, limit_threads, times
 from benchmarks.patches import photograph_patches
 
 Matrix: TypeAlias = npt.NDArray[np.floating[Any]]
@@ -21,8 +20,7 @@ Jobs = dict[str, Callable[[], Any]]
 
 PENALTY = 0.15
 # scikit-learn is so much slower that it codes only one in so many of the signals.
-SKLEARN_SHARE = 20
-COLUMNS = ("Case", "dtype", "ds2p", "SPAMS", "scikit-learn", "× SPAMS", "Loss", "SPAMS's ÷", "scikit-learn's ÷")
+SKLEARN_SHARE = 50
 
 
 @dataclass(frozen=True)
@@ -122,37 +120,29 @@ def race(jobs: Jobs, rounds: int) -> tuple[float, Any]:
     return seconds, results[name]
 
 
-def measure(case: Case, threads: int, table: Table) -> float:
-    """Prints the case's row, and returns ds2p's speed over that of SPAMS."""
-    our_seconds, (offsets, indices, values) = race(ds2p_jobs(case), rounds=4)
-    spams_seconds, spams_codes = race(spams_jobs(case, threads), rounds=4)
-    sklearn_seconds, sklearn_codes = race(sklearn_jobs(case), rounds=1)
+def figure_of(case: Case) -> Figure:
+    """Speeds on one thread, and the lead over SPAMS on each count of threads."""
+    own, peer = [], []
+    for threads in THREAD_COUNTS:
+        with limit_threads(threads):
+            own.append(race(ds2p_jobs(case), rounds=3))
+            peer.append(race(spams_jobs(case, threads), rounds=3))
+    with limit_threads(1):
+        sklearn_seconds, sklearn_codes = race(sklearn_jobs(case), rounds=1)
 
-    shape = (len(case.signals), len(case.dictionary))
-    ours = sparse.csr_array((values.numpy(), indices.numpy(), offsets.numpy()), shape=shape)
-    runs = [(our_seconds, ours), (spams_seconds, spams_codes.T), (sklearn_seconds, sklearn_codes)]
-    ratio = spams_seconds / our_seconds
-    table.row(
-        case.name,
-        case.signals.dtype,
-        *(f"{codes.shape[0] / seconds:,.0f}" for seconds, codes in runs),
-        f"{ratio:.2f}",
-        f"{case.loss(ours):.6g}",
-        *(f"{case.loss(codes) / case.loss(ours[: codes.shape[0]]):.6f}" for _, codes in runs[1:]),
+    count = len(case.signals)
+    offsets, indices, values = (part.numpy() for part in own[0][1])
+    codes = sparse.csr_array((values, indices, offsets), shape=(count, len(case.dictionary)))
+    return Figure(
+        f"{case.name}, {case.signals.dtype}",
+        f"{count / own[0][0]:,.0f} a second, at {case.loss(codes) / case.loss(peer[0][1].T):.5f} of SPAMS's loss",
+        f"SPAMS: {count / peer[0][0]:,.0f}; scikit-learn: {len(sklearn_codes) / sklearn_seconds:,.0f}",
+        times(*(theirs[0] / ours[0] for ours, theirs in zip(own, peer, strict=True))),
+        times(own[0][0] / own[1][0]),
     )
-    return ratio
 
 
-def run() -> None:
+def figures() -> Iterator[Figure]:
     # scikit-learn warns of every signal that it fits exactly.
     warnings.filterwarnings("ignore", module="sklearn")
-    print("Speeds are in signals a second. The loss is the mean squared residual for OMP, and the mean objective for")
-    print("the lasso. A peer's loss is divided by that of ds2p on the same signals, so above 1 is worse.")
-    all_cases = list(cases())
-    for threads in THREAD_COUNTS:
-        table = Table(f"Coding, threads: {threads}", COLUMNS)
-        ratios = []
-        for case in all_cases:
-            with limit_threads(threads):
-                ratios.append(measure(case, threads, table))
-        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f} times SPAMS.")
+    return map(figure_of, cases())

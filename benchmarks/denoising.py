@@ -1,16 +1,15 @@
 """Denoising, beside the published K-SVD table and beside its recipe on SPAMS."""
 
 import time
-from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import spams
 
-from benchmarks.harness import THREAD_COUNTS, Table, limit_threads
+from benchmarks.harness import Figure, limit_threads, times
 from benchmarks.images import Pixels, grey_images, psnr, restore
 
 SIGMAS = (10, 20, 25, 50)
-DRAWS = 5
 # Elad and Aharon (2006), Table I: an adaptive dictionary, at each of SIGMAS.
 PUBLISHED = {
     "barbara": (34.42, 30.83, 29.60, 25.47),
@@ -21,8 +20,8 @@ PUBLISHED = {
 SIDE = 8
 
 
-def with_noise(image: Pixels, sigma: int, draw: int) -> Pixels:
-    noise = np.random.default_rng([sigma, draw]).standard_normal(image.shape, dtype=np.float32)
+def with_noise(image: Pixels, sigma: int) -> Pixels:
+    noise = np.random.default_rng(sigma).standard_normal(image.shape, dtype=np.float32)
     return image + np.float32(sigma) * noise
 
 
@@ -58,42 +57,30 @@ def published_recipe(noisy: Pixels, sigma: int, threads: int) -> Pixels:
     return sums / weights
 
 
-def quality(images: dict[str, Pixels]) -> None:
-    columns = ["Published", "Default", "Default, σ estimated", "Fast"]
-    table = Table(f"PSNR in dB, the mean of {DRAWS} draws of unclipped noise", ["Image", "σ", *columns])
-    rows = []
-    for name, image in images.items():
-        for sigma, published in zip(SIGMAS, PUBLISHED.get(name, [np.nan] * len(SIGMAS)), strict=True):
-            row = [published]
-            for flags in (["--sigma", sigma], [], ["--sigma", sigma, "--fast"]):
-                results = (restore("denoise", with_noise(image, sigma, draw), *flags)[0] for draw in range(DRAWS))
-                row.append(float(np.mean([psnr(result, image) for result in results])))
-            rows.append(row)
-            table.row(name, sigma, *(f"{value:.2f}" for value in row))
-    table.row("Mean", "", *(f"{value:.2f}" for value in np.mean(rows, axis=0)))
-
-
-def speed(images: dict[str, Pixels]) -> None:
-    columns = ["Threads", "Pixels", "Recipe on SPAMS", "Fast", "Default", "SPAMS over fast"]
-    table = Table("Mean seconds (and PSNR) over the images and noise levels", columns)
-    for threads in THREAD_COUNTS:
-        scores = defaultdict(list)
-        for image in images.values():
-            for sigma in SIGMAS:
-                noisy = with_noise(image, sigma, 0)
-                with limit_threads(threads):
-                    start = time.perf_counter()
-                    results = [(published_recipe(noisy, sigma, threads), time.perf_counter() - start)]
-                flags = ["--sigma", sigma, "--threads", threads]
-                results += [restore("denoise", noisy, *flags, "--fast"), restore("denoise", noisy, *flags)]
-                scores[image.shape].append([(seconds, psnr(result, image)) for result, seconds in results])
-        for (height, width), runs in scores.items():
-            means = np.mean(runs, axis=0)
-            cells = [f"{seconds:.2f} ({decibels:.2f})" for seconds, decibels in means]
-            table.row(threads, f"{width} × {height}", *cells, f"{means[0, 0] / means[1, 0]:.1f}")
-
-
-def run() -> None:
+def figures() -> Iterator[Figure]:
     images = grey_images()
-    speed(images)
-    quality(images)
+    cases = [(image, sigma, with_noise(image, sigma)) for image in images.values() for sigma in SIGMAS]
+    published = np.array([PUBLISHED.get(name, [np.nan] * len(SIGMAS)) for name in images]).flatten()
+    with limit_threads(2):
+        start = time.perf_counter()
+        peer = np.mean([psnr(published_recipe(noisy, sigma, 2), image) for image, sigma, noisy in cases])
+        peer_seconds = (time.perf_counter() - start) / len(cases)
+    for job, flags in (("`--fast`", ["--fast"]), ("Default", []), ("Default, σ estimated", None)):
+        scores, seconds = [], 0.0
+        for image, sigma, noisy in cases:
+            result, spent = restore(
+                "denoise", noisy, "--threads", 2, *([] if flags is None else ["--sigma", sigma, *flags])
+            )
+            scores.append(psnr(result, image))
+            seconds += spent / len(cases)
+        own = f"{np.mean(scores):.2f} dB in {seconds:.2f} s"
+        if np.isfinite(published).all():
+            own += (
+                f"; {np.mean(scores - published):+.2f} on the published table, {min(scores - published):+.2f} at worst"
+            )
+        yield Figure(
+            f"{job}: {', '.join(images)}",
+            own,
+            f"K-SVD on SPAMS: {peer:.2f} dB in {peer_seconds:.2f} s",
+            times(peer_seconds / seconds),
+        )

@@ -11,7 +11,9 @@ dependencies:
   - scikit-learn=1.9.1
   - scikit-image=0.26.0
   - pillow=12.3.0
+  - pandas=3.0.6
   - safetensors=0.8.0
+  - transformers=5.17.0
   - pip
   - pip:
       - spams-bin==2.6.14

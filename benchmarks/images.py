@@ -1,7 +1,6 @@
 """The photographs that denoising and inpainting are scored on, and ds2p's commands for them."""
 
 import os
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
@@ -10,8 +9,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from benchmarks.harness import ROOT
-from benchmarks.instances import ds2p
+from benchmarks.harness import ROOT, ds2p
 
 Pixels: TypeAlias = npt.NDArray[np.float32]
 
@@ -44,7 +42,5 @@ def restore(
         if mask is not None:
             np.save(folder / "mask.npy", mask)
             flags = (*flags, "--mask", folder / "mask.npy")
-        start = time.perf_counter()
-        ds2p(command, folder / "in.npy", *flags, "--out", folder / "out.npy")
-        seconds = time.perf_counter() - start
+        seconds = ds2p(command, folder / "in.npy", *flags, "--out", folder / "out.npy").seconds
         return np.load(folder / "out.npy"), seconds

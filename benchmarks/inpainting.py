@@ -1,12 +1,13 @@
 """Inpainting, beside scikit-image's biharmonic inpainting."""
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import numpy.typing as npt
 from skimage.restoration import inpaint_biharmonic
 
-from benchmarks.harness import Table
+from benchmarks.harness import Figure, times
 from benchmarks.images import grey_images, psnr, restore
 
 
@@ -23,20 +24,22 @@ def scratches_and_holes(shape: tuple[int, ...], random: np.random.Generator) -> 
     return mask
 
 
-def run() -> None:
-    for title, damage in (("half the pixels missing", half_at_random), ("scratches and holes", scratches_and_holes)):
-        table = Table(
-            f"PSNR in dB, with {title}", ["Image", "Biharmonic", "ds2p", "Gain", "Seconds, biharmonic / ds2p"]
-        )
-        gains = []
-        for name, image in grey_images().items():
+def figures() -> Iterator[Figure]:
+    images = grey_images()
+    for title, damage in (("Half the pixels missing", half_at_random), ("Scratches and holes", scratches_and_holes)):
+        scores = []
+        for image in images.values():
             mask = damage(image.shape, np.random.default_rng(0))
             damaged = np.where(mask, np.float32(0), image)
             start = time.perf_counter()
-            peer = psnr(inpaint_biharmonic(damaged, mask), image)
+            smooth = inpaint_biharmonic(damaged, mask)
             peer_seconds = time.perf_counter() - start
             result, seconds = restore("inpaint", damaged, mask=mask)
-            own = psnr(result, image)
-            gains.append(own - peer)
-            table.row(name, f"{peer:.2f}", f"{own:.2f}", f"{gains[-1]:+.2f}", f"{peer_seconds:.2f} / {seconds:.2f}")
-        table.row("Mean", "", "", f"{np.mean(gains):+.2f}", "")
+            scores.append((psnr(result, image), seconds, psnr(smooth, image), peer_seconds))
+        own, seconds, peer, peer_seconds = np.mean(scores, axis=0)
+        yield Figure(
+            f"{title}: {', '.join(images)}",
+            f"{own:.2f} dB in {seconds:.2f} s",
+            f"Biharmonic: {peer:.2f} dB in {peer_seconds:.2f} s",
+            times(peer_seconds / seconds),
+        )

@@ -1,7 +1,6 @@
 """Synthetic instances and training runs, through the ds2p program."""
 
 import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +11,7 @@ import scipy.sparse
 import torch
 from safetensors.torch import load_file
 
-from benchmarks.harness import PROGRAM, ROOT
+from benchmarks.harness import ROOT, ds2p
 
 PAPER = ROOT / "configs" / "paper.json"
 
@@ -39,8 +38,9 @@ class Run(NamedTuple):
         return float(self.summary["training"]["seconds"])
 
 
-def ds2p(*arguments: object) -> None:
-    subprocess.run([str(word) for word in (PROGRAM, *arguments)], check=True, capture_output=True)
+def generator(**settings: object) -> list[str]:
+    """The flags for synthetic data."""
+    return [word for key, value in settings.items() for word in ("--set", f"data.generator.{key}={value}")]
 
 
 def read_dictionaries(path: Path) -> list[torch.Tensor]:

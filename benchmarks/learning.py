@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,8 +12,8 @@ import torch
 from sklearn.decomposition import MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.harness import THREAD_COUNTS, Table, limit_threads
-from benchmarks.instances import train
+from benchmarks.harness import THREAD_COUNTS, Figure, ds2p, limit_threads, times
+from benchmarks.instances import read_dictionaries
 from benchmarks.patches import photograph_patches
 
 SAMPLES = 100_000
@@ -21,7 +22,7 @@ ATOMS = 256
 LAMBDA = 0.15
 BATCH = 512
 PEER_SECONDS = 10
-OWN_SECONDS = (1, 2, 3, 10)
+OWN_SECONDS = (0.25, 0.5, 1, 2, 4, 8)
 
 
 def objective(dictionary: torch.Tensor, signals: torch.Tensor) -> float:
@@ -46,19 +47,39 @@ def train_scikit_learn(signals: torch.Tensor) -> torch.Tensor:
     return torch.from_numpy(learner.components_)
 
 
-def run() -> None:
+def figures() -> Iterator[Figure]:
     patches = torch.from_numpy(photograph_patches(SAMPLES + HELD_OUT, seed=0))
     signals, held_out = patches.float().split([SAMPLES, HELD_OUT])
-    peers = [f"{name}, {PEER_SECONDS} s" for name in ("SPAMS", "scikit-learn")]
-    title = f"Held-out objective: {SAMPLES:,} patches, {ATOMS} atoms, λ = {LAMBDA}"
-    table = Table(title, ["Threads", *peers, *(f"ds2p, {seconds} s" for seconds in OWN_SECONDS)])
-    with TemporaryDirectory() as folder:
-        data = Path(folder) / "patches.npy"
+    with TemporaryDirectory() as name:
+        data, out = Path(name) / "patches.npy", Path(name) / "run"
         np.save(data, signals.numpy())
-        flags = ["--data", data, "--method", "online", "--atoms", ATOMS, "--lambda", LAMBDA]
-        flags += ["--set", "data.held_out=0", "--set", "limits.convergence=false"]
+        flags = [
+            "--data",
+            data,
+            "--method",
+            "online",
+            "--atoms",
+            ATOMS,
+            "--lambda",
+            LAMBDA,
+            "--out",
+            out,
+            "--overwrite",
+        ]
         for threads in THREAD_COUNTS:
             with limit_threads(threads):
-                learnt = [train_spams(signals, threads), train_scikit_learn(signals)]
-            learnt += [train(*flags, "--threads", threads, "--seconds", t).dictionaries[0] for t in OWN_SECONDS]
-            table.row(threads, *(f"{objective(dictionary, held_out):.5f}" for dictionary in learnt))
+                peers = [
+                    objective(atoms, held_out) for atoms in (train_spams(signals, threads), train_scikit_learn(signals))
+                ]
+            # The first limit at which ds2p is as good as the better peer.
+            for limit in OWN_SECONDS:
+                seconds = ds2p("train", *flags, "--threads", threads, "--seconds", limit).seconds
+                own = objective(read_dictionaries(out / "model.safetensors")[0], held_out)
+                if own <= min(peers):
+                    break
+            yield Figure(
+                f"`online` on {'one thread' if threads == 1 else 'two'}: held-out lasso objective",
+                f"{own:.5f} in {seconds:.2f} s",
+                f"In {PEER_SECONDS} s, SPAMS: {peers[0]:.5f}; scikit-learn: {peers[1]:.5f}",
+                times(PEER_SECONDS / seconds) if own <= min(peers) else "not reached",
+            )

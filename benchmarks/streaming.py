@@ -1,88 +1,71 @@
 """Memory and time on data that is large: an array of 4 GB, and a photograph of 24 megapixels. Linux only."""
 
-import os
 import re
-import resource
-import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import PROGRAM, ROOT, Table
-from benchmarks.instances import ds2p
+from benchmarks.harness import PROGRAM, ROOT, Figure, ds2p, run
+from benchmarks.instances import generator
 
 ROWS = 10_000_000
 FEATURES = 100
 SHALLOW = ["--atoms", 128, "--sparsity", 3]
-METHODS = ("auto", "autoencoder", "altmin-forward", "ksvd", "mod", "online")
+METHODS = ("auto", "ksvd", "online")
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def measure(job: str, *commands: list[object]) -> Figure:
+    """Each command's seconds, and the peak of its anonymous memory, which leaves out mapped files."""
+    peaks: list[int] = []
+
+    def watch(process: int) -> None:
+        peaks.append(0)
+        while found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process}/status").read_text()):
+            peaks[-1] = max(peaks[-1], int(found[1]))
+            time.sleep(0.02)
+
+    seconds = [f"{run(PROGRAM, *command, watch=watch).seconds:.1f}" for command in commands]
+    return Figure(job, f"{', '.join(seconds)} s in {', '.join(f'{peak * 1024 / 1e6:.0f}' for peak in peaks)} MB")
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """The program's CPU seconds, and the peak of its anonymous memory in MB, which leaves out mapped files."""
-    peak = 0
-    start = cpu_seconds()
-    words = [str(word) for word in (PROGRAM, *arguments)]
-    settings = {**os.environ, "OMP_WAIT_POLICY": "passive"}  # Or idle threads would count.
-    with subprocess.Popen(words, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            if found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-                peak = max(peak, int(found[1]))
-            time.sleep(0.005)
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, words)
-    return cpu_seconds() - start, peak * 1024 / 1e6
-
-
-def make_array(folder: Path, rows: int) -> Path:
-    settings = {"features": FEATURES, "atoms": 128, "sparsity": 3, "samples": rows}
-    flags = [word for key, value in settings.items() for word in ("--set", f"data.generator.{key}={value}")]
-    ds2p("generate", *flags, "--out", folder / str(rows))
-    return folder / str(rows) / "data.npy"
-
-
-def arrays(folder: Path) -> None:
-    files = [make_array(folder, rows) for rows in (ROWS // 10, ROWS)]
-    columns = ["Job", "CPU s, 0.4 GB", "CPU s, 4 GB", "Ratio", "MB, 0.4 GB", "MB, 4 GB"]
-    table = Table(f"One pass over rows of {FEATURES} float32 values", columns)
-
-    def report(job: str, commands: list[list[object]]) -> None:
-        (short, little), (long, much) = (measure(*command) for command in commands)
-        table.row(job, f"{short:.1f}", f"{long:.1f}", f"{long / short:.1f}", f"{little:.0f}", f"{much:.0f}")
-
+def arrays(folder: Path) -> Iterator[Figure]:
+    files = [folder / str(rows) / "data.npy" for rows in (ROWS // 10, ROWS)]
+    for file in files:
+        ds2p(
+            "generate",
+            *generator(features=FEATURES, atoms=128, sparsity=3, samples=file.parent.name),
+            "--out",
+            file.parent,
+        )
+    model = folder / "run"
     for method in METHODS:
         flags = [*SHALLOW, "--method", method, "--epochs", 1, "--set", "limits.convergence=false", "--overwrite"]
-        if method != "auto":
-            flags += ["--set", "search=false"]
-        if method == "autoencoder":
-            flags += ["--unroll", 3, "--batch-size", 4096]
-        report(method, [["train", "--data", file, *flags, "--out", folder / "run"] for file in files])
-    report(
-        "encode",
-        [["encode", folder / "run", file, "--sparsity", 3, "--out", file.with_suffix(".npz")] for file in files],
+        yield measure(
+            f"`{method}`, one pass over 0.4 and 4 GB",
+            *(["train", "--data", file, *flags, "--out", model] for file in files),
+        )
+    yield measure(
+        "`encode`", *(["encode", model, file, "--sparsity", 3, "--out", file.with_suffix(".npz")] for file in files)
     )
-    report("decode", [["decode", folder / "run", file.with_suffix(".npz"), "--out", file] for file in files])
+    yield measure("`decode`", *(["decode", model, file.with_suffix(".npz"), "--out", file] for file in files))
 
 
-def photograph(folder: Path) -> None:
-    with Image.open(ROOT / "data" / "photographs" / "chelsea.png") as image:
-        pixels = np.asarray(image.convert("RGB").resize((6000, 4000)))
-    noisy = pixels + 20 * np.random.default_rng(0).standard_normal(pixels.shape, dtype=np.float32)
-    Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(folder / "noisy.tif")
-    table = Table("Denoising a colour photograph of 6000 × 4000 pixels", ["Setting", "CPU s", "MB"])
-    for name, flags in (("fast", ["--fast"]), ("default", [])):
-        seconds, megabytes = measure("denoise", folder / "noisy.tif", *flags, "--out", folder / "clean.tif")
-        table.row(name, f"{seconds:.0f}", f"{megabytes:.0f}")
+def photographs(folder: Path) -> Figure:
+    commands: list[list[object]] = []
+    for width, height in ((64, 48), (1900, 1260), (6000, 4000)):
+        with Image.open(ROOT / "data" / "photographs" / "chelsea.png") as image:
+            pixels = np.asarray(image.convert("RGB").resize((width, height)))
+        noisy = pixels + 20 * np.random.default_rng(0).standard_normal(pixels.shape, dtype=np.float32)
+        Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(folder / f"{width}.tif")
+        commands.append(["denoise", folder / f"{width}.tif", "--fast", "--out", folder / "clean.tif"])
+    return measure("`denoise --fast` in colour: 0.003, 2.4 and 24 megapixels", *commands)
 
 
-def run() -> None:
+def figures() -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
-        arrays(Path(folder))
-        photograph(Path(folder))
+        yield from arrays(Path(folder))
+        yield photographs(Path(folder))

@@ -4,7 +4,7 @@ import json
 import math
 import multiprocessing
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from benchmarks.harness import THREAD_COUNTS, Table, best_seconds, limit_threads
+from benchmarks.harness import THREAD_COUNTS, Figure, best_seconds, limit_threads, times
 from benchmarks.instances import PAPER, generate
 
 ITERATIONS = 1000
@@ -109,11 +109,9 @@ def inference(encoder: Encoder, signals: Tensor, net: Network) -> Tensor:
 Job = Callable[[Encoder, Tensor, Network], Tensor]
 
 
-def race(job: Job, signals: Tensor, nets: Sequence[Network], rounds: int) -> list[str]:
-    """Milliseconds of each peer on the first network, then the fused op's with its lead over the better peer on each.
-
-    The peers' time does not depend on the weights' values. The last cell is how far the fused result is from eager's.
-    """
+def race(title: str, job: Job, signals: Tensor, nets: Sequence[Network], rounds: int) -> Figure:
+    """The fused op on each network, and the peers on the first: their time does not depend on the weights' values."""
+    torch.compiler.reset()  # Compiled code keeps the thread count and the shapes that it was made for.
     job(ENCODERS["compiled"], signals, nets[0]._replace(iterations=2 * COMPILED_ITERATIONS))
     entries = {"eager": ("eager", nets[0]), "compiled": ("compiled", nets[0])}
     entries |= {f"fused {index}": ("fused", net) for index, net in enumerate(nets)}
@@ -125,15 +123,12 @@ def race(job: Job, signals: Tensor, nets: Sequence[Network], rounds: int) -> lis
 
     eager, compiled, *fused = best_seconds({name: partial(keep, name) for name in entries}, rounds).values()
     gap = float((results["fused 0"] - results["eager"]).norm() / results["eager"].norm())
-    leads = [f"{1000 * seconds:.1f} ({min(eager, compiled) / seconds:.1f}×)" for seconds in fused]
-    return [f"{1000 * eager:.0f}", f"{1000 * compiled:.0f}", *leads, f"{gap:.0e}"]
-
-
-def nonzeros(signals: Tensor, net: Network) -> str:
-    """The mean count over the whole unroll, sampled at 20 places, and at its end."""
-    ends = range(net.iterations // 20, net.iterations + 1, net.iterations // 20)
-    counts = [inference(ENCODERS["fused"], signals, net._replace(iterations=end)).count_nonzero() for end in ends]
-    return f"{sum(map(int, counts)) / len(counts) / len(signals):.0f} / {int(counts[-1]) / len(signals):.0f}"
+    return Figure(
+        title,
+        f"{', '.join(f'{1000 * seconds:.0f}' for seconds in fused)} ms, within {gap:.0e} of eager",
+        f"Eager: {1000 * eager:.0f} ms; compiled: {1000 * compiled:.0f} ms",
+        times(*(min(eager, compiled) / seconds for seconds in fused)),
+    )
 
 
 def resident_megabytes(field: str) -> float:
@@ -151,55 +146,45 @@ def step_megabytes(name: str, *, sparse: bool) -> float:
     return resident_megabytes("VmHWM") - before
 
 
-def memory() -> None:
-    table = Table("Memory of one training step, at the start (MB)", ["Inner layer", "Fused", "Eager", "Ratio"])
-    for sparse in (False, True):
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            fused, eager = (pool.apply(step_megabytes, (name,), {"sparse": sparse}) for name in ("fused", "eager"))
-        table.row("sparse" if sparse else "dense", f"{fused:.0f}", f"{eager:.0f}", f"{eager / fused:.0f}×")
+def memory() -> Figure:
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        cases = (("fused", True), ("fused", False), ("eager", True))
+        sparse, dense, eager = (pool.apply(step_megabytes, (name,), {"sparse": kind}) for name, kind in cases)
+    return Figure("Memory of a step from 6 dB", f"{sparse:.0f}, {dense:.0f} MB", f"Eager: {eager:.0f} MB")
 
 
-def dense_codes(signals: Tensor, net: Network) -> None:
+def dense_codes(signals: Tensor, net: Network) -> Iterator[Figure]:
     """With λ = 0 nothing can be skipped, so the fused op is a chain of small matrix products."""
-    columns = ["Threads", "Iterations", "Batch", "Fused ms", "Reference ms", "Ratio", "GFLOP/s", "Large GEMM's GFLOP/s"]
-    table = Table("One training step with dense codes", columns)
-    square = torch.rand(2000, 2000)
-    encoders: dict[str, Encoder] = {"fused": ENCODERS["fused"], "reference": partial(native, backend="reference")}
-    for threads in THREAD_COUNTS:
-        for iterations, batch in ((200, 48), (10, 512), (1, 512)):
-            dense = net._replace(weight=0, iterations=iterations)
-            jobs = {name: partial(training_step, encoder, signals[:batch], dense) for name, encoder in encoders.items()}
-            with limit_threads(threads):
-                seconds = best_seconds({**jobs, "gemm": partial(torch.mm, square, square)})
-            # Four products forward, and twice that backward. The backward pass's replay is not counted.
-            flops = 2 * 3 * 2 * (net.inner.numel() + net.outer.numel()) * iterations * batch
-            fused, reference, gemm = seconds.values()
-            rate = f"{flops / fused / 1e9:.0f}" if iterations > 10 else ""
-            times = [f"{1000 * fused:.1f}", f"{1000 * reference:.1f}", f"{reference / fused:.1f}×"]
-            table.row(threads, iterations, batch, *times, rate, f"{2 * len(square) ** 3 / gemm / 1e9:.0f}")
+    for iterations, batch in ((200, 48), (10, 512)):
+        dense = net._replace(weight=0, iterations=iterations)
+        jobs = {
+            name: partial(training_step, partial(native, backend=name), signals[:batch], dense)
+            for name in ("fused", "reference")
+        }
+        with limit_threads(2):
+            fused, reference = best_seconds(jobs).values()
+        job = f"A step with dense codes: {iterations} iterations, batch {batch}"
+        yield Figure(job, f"{1000 * fused:.0f} ms", f"ATen: {1000 * reference:.0f} ms", times(reference / fused))
 
 
-def run() -> None:
-    instance = generate(PAPER, ["--set", "data.generator.samples=10000"])
-    timings = ["Eager ms", "Compiled ms", "Fused ms, sparse inner layer", "Fused ms, dense inner layer", "Gap"]
+def figures() -> Iterator[Figure]:
+    instance = generate(PAPER)
     start, truth = (
         [network_of(layers, sparse=sparse) for sparse in (True, False)] for layers in (instance.start, instance.truth)
     )
-
-    title = f"One training step: exact gradient, {ITERATIONS} iterations, batch {BATCH}, λ = {LAMBDA}"
-    table = Table(title, ["Threads", "Weights", "Non-zeros, mean / last", *timings])
-    signals = instance.signals[:BATCH]
     for threads in THREAD_COUNTS:
-        torch.compiler.reset()  # Compiled code keeps the thread count that it was made for.
-        for place, nets in (("start", start), ("truth", truth)):
+        for place, nets in (("from 6 dB", start), ("at the truth", truth)):
             with limit_threads(threads):
-                table.row(threads, place, nonzeros(signals, nets[0]), *race(training_step, signals, nets, rounds=3))
-
-    table = Table(f"Inference at the truth: {ITERATIONS} iterations, two threads", ["Batch", *timings])
-    for batch in (1, 100, 10000):
-        torch.compiler.reset()
+                title = f"A training step {place}, {'one thread' if threads == 1 else 'two threads'}"
+                yield race(title, training_step, instance.signals[:BATCH], nets, rounds=3)
+    for batch in (1, 100, 3000):
         with limit_threads(2):
-            table.row(batch, *race(inference, instance.signals[:batch], truth, rounds=3 if batch < 1000 else 1))
-
-    memory()
-    dense_codes(instance.signals, start[1])
+            yield race(
+                f"Inference at the truth, batch {batch:,}",
+                inference,
+                instance.signals[:batch],
+                truth,
+                rounds=3 if batch < 1000 else 1,
+            )
+    yield memory()
+    yield from dense_codes(instance.signals, start[1])

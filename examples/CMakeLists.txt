@@ -11,12 +11,12 @@ elseif(NOT TARGET ds2p::ds2p)
   find_package(ds2p 0.1 REQUIRED)
 endif()
 
-foreach(example IN ITEMS altmin encode classifier)
+foreach(example IN ITEMS activations altmin classifier encode patches)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE ds2p::ds2p)
 endforeach()
 
-# `ctest` runs them, and checks the figures that they print.
+# `ctest` runs those that need no data, and checks the figures that they print.
 enable_testing()
 add_test(NAME altmin COMMAND altmin model.safetensors)
 add_test(NAME encode COMMAND encode model.safetensors)
