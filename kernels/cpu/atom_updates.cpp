@@ -50,6 +50,7 @@ void ksvd_sweep(SparseView<T> users, MatrixView<const T> given, bool nonnegative
   PaddedMatrix<T> residuals(given);
   PaddedRow<T> before(features);
   PaddedRow<T> after(features);
+  std::vector<T> fitted;
   for (int64_t j = 0; j < atoms.rows; ++j) {
     const Support rows = users.support(j);
     const T* coefficients = users.row_values(j);
@@ -58,11 +59,14 @@ void ksvd_sweep(SparseView<T> users, MatrixView<const T> given, bool nonnegative
     add_scaled(std::inner_product(coefficients, coefficients + rows.size(), coefficients, T{0}), before.data(),
                after.data(), features);
     if (!normalise(after.data(), features)) continue;
+    // E·d⁺ = R·d⁺ + x·⟨d, d⁺⟩, which needs no E, and takes several rows at a time.
+    fitted.resize(rows.size());
+    dots(after.data(), std::as_const(residuals).view(), rows, fitted.data());
+    const T turn = dot(before.data(), after.data(), features);
     for (size_t i = 0; i < rows.size(); ++i) {
-      T* residual = residuals.row(rows[i]);
-      add_scaled(coefficients[i], before.data(), residual, features);
-      const T coefficient = dot(residual, after.data(), features);
-      if (coefficient > 0 || !nonnegative) add_scaled(-coefficient, after.data(), residual, features);
+      const T coefficient = fitted[i] + coefficients[i] * turn;
+      add_scaled(coefficients[i], before.data(), residuals.row(rows[i]), features);
+      if (coefficient > 0 || !nonnegative) add_scaled(-coefficient, after.data(), residuals.row(rows[i]), features);
     }
     std::copy_n(after.data(), features, atoms.row(j));
   }
