@@ -34,9 +34,10 @@ endef
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
-	cmake --build build --parallel $(JOBS)
+	cmake --build build --parallel $(JOBS) --target ds2p_program
 
 test: build
+	cmake --build build --parallel $(JOBS)
 	ctest --test-dir build --parallel $(JOBS) --verbose
 
 demo: build
