@@ -5,9 +5,9 @@
 #include <ds2p/core/scopes.h>
 #include <ds2p/data/statistics.h>
 #include <ds2p/models/batch_axes.h>
-#include <ds2p/models/implicit_gradient.h>
 #include <ds2p/models/unroll.h>
 #include <ds2p/training/encoder.h>
+#include <ds2p/training/implicit_gradient.h>
 
 namespace ds2p {
 namespace {
@@ -101,10 +101,9 @@ Prepared SparseModelImpl::prepare(const at::Tensor& signals) const {
 at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const Dictionaries& dictionaries = decoder->dictionaries;
   if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
-  at::Tensor codes =
-      Encoder({cpu_copies(dictionaries), encoder}, rows.size(0)).encode(rows).to_dense().to(rows.options());
+  const SparseCodes codes = Encoder({cpu_copies(dictionaries), encoder}, rows.size(0)).encode(rows);
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
-  if (!wanted || !at::GradMode::is_enabled()) return codes;
+  if (!wanted || !at::GradMode::is_enabled()) return codes.to_dense().to(rows.options());
   return with_implicit_gradient(codes, rows, product(dictionaries), equations_of(encoder));
 }
 

@@ -302,6 +302,13 @@ TEST(SparseModel, GradientsOfEveryCoderMatchFiniteDifferences) {
   }
 }
 
+TEST(SparseModel, RefusesASecondDerivativeThroughASolvedCode) {
+  SparseModel model(whitened_model(kOmp, 0, at::kDouble));
+  const at::Tensor loss = model(gaussian({6, kWidth}, 9)).square().sum();
+  EXPECT_THAT([&] { return torch::autograd::grad({loss}, model->parameters(), {}, {}, /*create_graph=*/true); },
+              refuses("no second derivative"));
+}
+
 TEST(SparseModel, LoadsTheModelOfEveryLearnerAndSavesItBack) {
   const test::Scratch scratch;
   const at::Tensor signals = gaussian({200, kWidth}, 0, at::kFloat);

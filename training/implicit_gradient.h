@@ -6,7 +6,7 @@
 /// Least squares on the support, as after OMP, is the case λ = 0.
 #pragma once
 
-#include <ATen/core/Tensor.h>
+#include <ds2p/core/sparse_codes.h>
 
 namespace ds2p {
 
@@ -15,9 +15,9 @@ struct SupportEquations {
   bool diagonal = false;  ///< Each coefficient ignores the other atoms, as in thresholding.
 };
 
-/// codes [n, atoms] that a coder gave for signals [n, features] and a dictionary [atoms, features] -> the same values,
-/// with gradients for those two. λ is read off each code and treated as a constant.
-[[nodiscard]] at::Tensor with_implicit_gradient(const at::Tensor& codes, const at::Tensor& signals,
+/// codes [n, atoms] that a coder gave for signals [n, features] and a dictionary [atoms, features] -> the same, dense
+/// and with first derivatives for those two. λ is read off each code and treated as a constant.
+[[nodiscard]] at::Tensor with_implicit_gradient(const SparseCodes& codes, const at::Tensor& signals,
                                                 const at::Tensor& dictionary, const SupportEquations& equations);
 
 }  // namespace ds2p
