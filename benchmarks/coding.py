@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
-import spams
 import torch
 from scipy import sparse
 from sklearn.decomposition import sparse_encode
 
 from benchmarks.harness import THREAD_COUNTS, Figure, best_seconds, limit_threads, times
 from benchmarks.patches import photograph_patches
+from benchmarks.peers import spams
 
 Matrix: TypeAlias = npt.NDArray[np.floating[Any]]
 Jobs = dict[str, Callable[[], Any]]

@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import spams
 import torch
 
 from benchmarks.harness import ROOT, Figure, ds2p, limit_threads, times
 from benchmarks.instances import PAPER, Run, generate, generator, train
+from benchmarks.peers import spams
 from benchmarks.recovery import outcome, runs
 
 COLD = ROOT / "configs" / "paper-cold.json"

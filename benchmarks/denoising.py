@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-import spams
 
 from benchmarks.harness import Figure, limit_threads, times
 from benchmarks.images import Pixels, grey_images, psnr, restore
+from benchmarks.peers import spams
 
 SIGMAS = (10, 20, 25, 50)
 # Elad and Aharon (2006), Table I: an adaptive dictionary, at each of SIGMAS.

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import spams
 import torch
 from sklearn.decomposition import MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
@@ -15,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks.harness import THREAD_COUNTS, Figure, ds2p, limit_threads, times
 from benchmarks.instances import read_dictionaries
 from benchmarks.patches import photograph_patches
+from benchmarks.peers import spams
 
 SAMPLES = 100_000
 HELD_OUT = 20_000
