@@ -5,6 +5,8 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/order_statistic.h>
+
 namespace ds2p {
 namespace {
 
@@ -60,7 +62,7 @@ Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const Co
 BudgetFit first_fit(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
                     double least_tolerance) {
   BudgetFit fit{pruned_omp(dictionary, samples, budget)};
-  fit.noise = std::get<0>(fit.coding.residuals.kthvalue(ceil_div(samples.size(), 4))).item<double>();
+  fit.noise = kth_smallest(fit.coding.residuals, ceil_div(samples.size(), 4));
   // The norm of Gaussian noise spreads by 1/√(2·freedom) of itself. This is some seven times that.
   const auto freedom = static_cast<double>(std::max<int64_t>(samples.features() - budget.sparsity, 1));
   fit.tolerance = std::max(fit.noise * (1.3 + 5 / std::sqrt(freedom)), least_tolerance);

@@ -22,7 +22,7 @@ class Trades {
  public:
   Trades(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, bool nonnegative)
       : dictionary_(dictionary.to(at::kFloat)),
-        residuals_((samples.all() - reconstruct(codes, dictionary)).to(at::kFloat)),
+        residuals_(residuals_of(dictionary, samples, codes).to(at::kFloat)),
         codes_{codes.offsets, codes.indices, codes.values.to(at::kFloat), codes.atoms},
         least_(nonnegative ? 0 : std::numeric_limits<float>::lowest()) {}
 

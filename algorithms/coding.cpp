@@ -1,11 +1,12 @@
 #include <ds2p/algorithms/coding.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
+
+#include <ds2p/kernels/cpu/pages.h>
 
 namespace ds2p {
 
@@ -20,14 +21,14 @@ Coding Coding::select(const at::Tensor& picked) const {
 }
 
 Coding Coding::replace(const at::Tensor& picked, const Coding& others) const {
-  return {codes.replace(picked, others.codes), residuals.index_put({picked}, others.residuals)};
+  return {codes.replace(picked, others.codes), residuals.index_copy(0, picked, others.residuals)};
 }
 
 Coding Coding::improve(const at::Tensor& picked, const Coding& others, double cutoff) const {
   const auto cost = [&](const Coding& coding) {
     return coding.residuals.square().add(coding.codes.offsets.diff(), cutoff * cutoff);
   };
-  const at::Tensor better = (cost(others) < cost(*this).index_select(0, picked)).nonzero().squeeze(1);
+  const at::Tensor better = (cost(others) < cost(select(picked))).nonzero().squeeze(1);
   return replace(picked.index_select(0, better), others.select(better));
 }
 
@@ -46,7 +47,10 @@ Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
   constexpr size_t kPartsToJoin = 64;
   std::vector<SparseCodes> parts{SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type())};
   std::vector<SparseCodes> recent;
-  reduce_blocks(own.size(), Source::kBlockRows, code_block, [&](const SparseCodes& part) {
+  // Few samples are often the hardest ones, and still worth sharing out.
+  const int64_t block_rows =
+      own.size() < 2 * Source::kBlockRows ? std::max<int64_t>(ceil_div(own.size(), 4), 16) : Source::kBlockRows;
+  reduce_blocks(own.size(), block_rows, code_block, [&](const SparseCodes& part) {
     recent.push_back(part);
     if (recent.size() == kPartsToJoin) parts.push_back(SparseCodes::concatenate(std::exchange(recent, {})));
   });
@@ -65,6 +69,17 @@ Coding refit_all(const at::Tensor& dictionary, const Source& samples, const Spar
   return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& block) {
     return refit(dictionary, signals, own.slice(block.begin, block.end), nonnegative);
   });
+}
+
+at::Tensor residuals_of(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, int64_t first) {
+  const at::Tensor residuals = dictionary.new_empty({codes.rows(), samples.features()});
+  cpu::prefer_huge_pages(residuals.data_ptr(), residuals.nbytes());
+  for_each_block(codes.rows(), Source::kBlockRows, [&](const Block& block, int /*worker*/) {
+    at::Tensor rows = residuals.slice(0, block.begin, block.end);
+    at::sub_out(rows, samples.slice(first + block.begin, first + block.end),
+                reconstruct(codes.slice(block.begin, block.end), dictionary));
+  });
+  return residuals;
 }
 
 OmpOptions greedy_options(const at::Tensor& dictionary, const CodeBudget& budget) {

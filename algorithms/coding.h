@@ -39,6 +39,10 @@ struct Coding {
 [[nodiscard]] Coding refit_all(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes,
                                bool nonnegative);
 
+/// Y − XD [n, features], for the n samples from `first` on that `codes` are of.
+[[nodiscard]] at::Tensor residuals_of(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes,
+                                      int64_t first = 0);
+
 /// What a code may hold.
 struct CodeBudget {
   int64_t sparsity = 1;

@@ -10,6 +10,7 @@
 
 #include <ds2p/algorithms/candidates.h>
 #include <ds2p/algorithms/overlaps.h>
+#include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {
 namespace {
@@ -96,7 +97,7 @@ std::vector<Loss> losses_of_weakest(const at::Tensor& dictionary, const Source& 
 class Ranking {
  public:
   Ranking(const at::Tensor& gains, Temper temper)
-      : gains_(gains), temper_(temper), taken_(gains.new_zeros({gains.size(1)})) {
+      : gains_(matrix_view<const float>(gains)), temper_(temper), taken_(gains.size(1)) {
     for (int64_t c = 0; c < gains.size(0); ++c) queue_.emplace(worth(c), c);
   }
 
@@ -107,7 +108,7 @@ class Ranking {
       queue_.pop();
       const double now = worth(c);
       if (queue_.empty() || now >= queue_.top().first) {
-        taken_ = at::maximum(taken_, gains_[c]);
+        std::ranges::transform(taken_, std::span(gains_.row(c), taken_.size()), taken_.begin(), std::ranges::max);
         return {now, c};
       }
       queue_.emplace(now, c);
@@ -117,16 +118,22 @@ class Ranking {
 
  private:
   [[nodiscard]] double worth(int64_t candidate) const {
-    const at::Tensor fresh = (gains_[candidate] - taken_).relu_();
-    const auto total = fresh.sum().item<double>();
+    const float* gains = gains_.row(candidate);
+    float total = 0;
+    float best = 0;
+#pragma omp simd reduction(+ : total) reduction(max : best)
+    for (size_t i = 0; i < taken_.size(); ++i) {
+      const float fresh = std::max(gains[i] - taken_[i], 0.0F);
+      total += fresh;
+      best = std::max(best, fresh);
+    }
     if (temper_ == Temper::kBold) return kBoldness * total;
-    const auto best = fresh.max().item<double>();
     return total > 2 * best ? total - best : 0;
   }
 
-  at::Tensor gains_;
+  cpu::MatrixView<const float> gains_;
   Temper temper_;
-  at::Tensor taken_;
+  std::vector<float> taken_;
   std::priority_queue<std::pair<double, int64_t>> queue_;
 };
 
@@ -143,7 +150,7 @@ at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const Bud
   if (needy.numel() == 0 && !bold) return dictionary;
   const int64_t atoms = dictionary.size(0);
   const Candidates candidates =
-      needy.numel() == 0 ? Candidates{{}, at::empty({0, 0})}
+      needy.numel() == 0 ? Candidates{{}, at::empty({0, 0}, at::kFloat)}
                          : mine_candidates(dictionary, samples.subset(needy), fit.coding.select(needy),
                                            std::clamp(atoms / kMinedShare, kLeastCandidates, kMostCandidates),
                                            budget.nonnegative, random);

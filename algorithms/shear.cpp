@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/parallel.h>
 #include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {
@@ -31,34 +32,43 @@ double steady_ratio(std::vector<double>& ratios, int64_t users, const ShearTest&
   return near >= kLeastUsers && static_cast<double>(near) >= share * static_cast<double>(users - silent) ? median : 0;
 }
 
+// Adds to each atom's `ratios` those of its coefficients to `coefficients` among the `users`. Returns the atoms met.
+std::vector<int32_t> collect_ratios(cpu::SparseView<double> codes, cpu::Support users, const double* coefficients,
+                                    std::vector<std::vector<double>>& ratios) {
+  std::vector<int32_t> partners;
+  for (size_t use = 0; use < users.size(); ++use) {
+    for (int64_t entry = codes.offsets[users[use]]; entry < codes.offsets[users[use] + 1]; ++entry) {
+      const int32_t partner = codes.indices[entry];
+      if (ratios[partner].empty()) partners.push_back(partner);
+      ratios[partner].push_back(codes.values[entry] / coefficients[use]);
+    }
+  }
+  return partners;
+}
+
 }  // namespace
 
 at::Tensor unshear(const at::Tensor& atoms, const SparseCodes& codes, const ShearTest& test) {
+  constexpr int64_t kBlockAtoms = 32;
   const SparseCodes wide{codes.offsets, codes.indices, codes.values.to(at::kDouble), codes.atoms};
   const SparseCodes transposed = wide.transposed();
   const auto rows = sparse_view<double>(wide);
   const auto users = sparse_view<double>(transposed);
   const at::Tensor mended = atoms.clone();
-  std::vector<std::vector<double>> ratios(codes.atoms);
-  std::vector<int32_t> partners;
-  for (int64_t atom = 0; atom < codes.atoms; ++atom) {
-    const int64_t count = std::min(std::ssize(users.support(atom)), kMostUsers);
-    if (count < kLeastUsers) continue;
-    for (int64_t use = 0; use < count; ++use) {
-      const int32_t row = users.support(atom)[use];
-      for (int64_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; ++entry) {
-        const int32_t partner = rows.indices[entry];
-        if (ratios[partner].empty()) partners.push_back(partner);
-        ratios[partner].push_back(rows.values[entry] / users.row_values(atom)[use]);
+  std::vector scratch(worker_count(), std::vector<std::vector<double>>(codes.atoms));
+  for_each_block(codes.atoms, kBlockAtoms, [&](const Block& block, int worker) {
+    std::vector<std::vector<double>>& ratios = scratch[worker];
+    for (int64_t atom = block.begin; atom < block.end; ++atom) {
+      const int64_t count = std::min(std::ssize(users.support(atom)), kMostUsers);
+      if (count < kLeastUsers) continue;
+      for (const int32_t partner :
+           collect_ratios(rows, users.support(atom).first(count), users.row_values(atom), ratios)) {
+        const double ratio = partner == atom ? 0 : steady_ratio(ratios[partner], count, test);
+        if (ratio != 0) mended[atom].add_(atoms[partner], ratio);
+        ratios[partner].clear();
       }
     }
-    for (const int32_t partner : partners) {
-      const double ratio = partner == atom ? 0 : steady_ratio(ratios[partner], count, test);
-      if (ratio != 0) mended[atom].add_(atoms[partner], ratio);
-      ratios[partner].clear();
-    }
-    partners.clear();
-  }
+  });
   return mended;
 }
 

@@ -23,21 +23,8 @@ namespace {
 // Most dense values that an update reads at a time.
 constexpr int64_t kChunkValues = int64_t{1} << 22;
 
-// Y − XD
-at::Tensor residuals_of(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, int64_t begin,
-                        int64_t end) {
-  const at::Tensor residuals = dictionary.new_empty({end - begin, samples.features()});
-  for_each_block(end - begin, Source::kBlockRows, [&](const Block& block, int /*worker*/) {
-    at::Tensor rows = residuals.slice(0, block.begin, block.end);
-    at::sub_out(rows, samples.slice(begin + block.begin, begin + block.end),
-                reconstruct(codes.slice(begin + block.begin, begin + block.end), dictionary));
-  });
-  return residuals;
-}
-
 at::Tensor own_residuals(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes) {
-  const Source own = samples.own();
-  return residuals_of(dictionary, own, samples.division().own(codes), 0, own.size());
+  return residuals_of(dictionary, samples.own(), samples.division().own(codes));
 }
 
 // gram += XᵀX and targets += XᵀY. Threads split the atoms, so the order of each sum is that of the samples.
@@ -83,8 +70,8 @@ class LeastSquaresUpdate final : public UpdateStep {
     const at::Tensor targets = at::zeros_like(dictionary);
     const int64_t chunk = std::max(kChunkValues / samples.features(), Source::kBlockRows);
     for (int64_t begin = 0; begin < own.size(); begin += chunk) {
-      const int64_t end = std::min(begin + chunk, own.size());
-      add_sums(codes.slice(begin, end), residuals_of(dictionary, own, codes, begin, end), gram, targets);
+      const SparseCodes some = codes.slice(begin, std::min(begin + chunk, own.size()));
+      add_sums(some, residuals_of(dictionary, own, some, begin), gram, targets);
     }
     for (const at::Tensor& sums : {gram, targets}) samples.division().sum(sums);
     const at::Tensor usage = gram.diagonal();

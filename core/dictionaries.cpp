@@ -11,6 +11,7 @@
 
 #include <ds2p/core/blocked_product.h>
 #include <ds2p/core/error.h>
+#include <ds2p/core/parallel.h>
 #include <ds2p/core/random.h>
 
 namespace ds2p {
@@ -103,15 +104,18 @@ Dictionaries normalised(Dictionaries dictionaries) {
 }
 
 at::Tensor keep_largest(const at::Tensor& matrix, int64_t count) {
+  constexpr int64_t kBlockRows = 128;
   const at::Tensor rows = matrix.to(at::kCPU, at::promote_types(matrix.scalar_type(), at::kFloat)).contiguous();
   const at::Tensor result = at::zeros_like(rows);
   const int64_t columns = rows.size(1);
   AT_DISPATCH_FLOATING_TYPES(rows.scalar_type(), "keep_largest", [&] {
-    std::vector<std::pair<scalar_t, int64_t>> kept;
     const auto* input = rows.const_data_ptr<scalar_t>();
     auto* output = result.data_ptr<scalar_t>();
-    for (int64_t i = 0; i < rows.size(0); ++i)
-      copy_largest(input + i * columns, columns, count, output + i * columns, kept);
+    for_each_block(rows.size(0), kBlockRows, [&](const Block& block, int /*worker*/) {
+      std::vector<std::pair<scalar_t, int64_t>> kept;
+      for (int64_t i = block.begin; i < block.end; ++i)
+        copy_largest(input + i * columns, columns, count, output + i * columns, kept);
+    });
   });
   return result.to(matrix.options());
 }

@@ -5,6 +5,8 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/parallel.h>
+
 namespace ds2p {
 
 // The first steps of a Fisher-Yates shuffle, storing only the places that were disturbed.
@@ -27,10 +29,13 @@ at::Tensor normal_rows(const at::Tensor& indices, int64_t columns, int64_t seed,
   const at::Tensor rows = at::empty({indices.size(0), columns}, at::kDouble);
   auto values = rows.accessor<double, 2>();
   const auto streams = indices.accessor<int64_t, 1>();
-  for (int64_t i = 0; i < streams.size(0); ++i) {
-    Random random(seed, purpose, streams[i]);
-    for (int64_t j = 0; j < columns; ++j) values[i][j] = random.normal();
-  }
+  constexpr int64_t kBlockRows = 64;
+  for_each_block(streams.size(0), kBlockRows, [&](const Block& block, int /*worker*/) {
+    for (int64_t i = block.begin; i < block.end; ++i) {
+      Random random(seed, purpose, streams[i]);
+      for (int64_t j = 0; j < columns; ++j) values[i][j] = random.normal();
+    }
+  });
   return rows;
 }
 

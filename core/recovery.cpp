@@ -1,34 +1,55 @@
 #include <ds2p/core/recovery.h>
 
+#include <algorithm>
 #include <cmath>
+#include <queue>
+#include <tuple>
+#include <vector>
 
 #include <ATen/ATen.h>
 
 #include <ds2p/core/blocked_product.h>
+#include <ds2p/core/parallel.h>
 
 namespace ds2p {
 namespace {
 
 constexpr double kFoundCosine = 0.99;
 
-// Greedy matching by |cos|, in rounds: a pair that prefer each other to all that are left is what greed would pick.
+// Greedy matching by |cos|: the closest pair that is left goes first. A true atom without a partner gets −1.
 at::Tensor match_rows(const at::Tensor& truth, const at::Tensor& learnt) {
-  const at::Tensor order = at::full({truth.size(0)}, -1, at::kLong);
-  at::Tensor similarity = blocked_product(truth.to(at::kFloat), learnt.to(at::kFloat).t()).abs_().nan_to_num_();
-  at::Tensor rows = at::arange(truth.size(0));
-  at::Tensor columns = at::arange(learnt.size(0));
-  while (similarity.numel() > 0) {
-    const at::Tensor best = similarity.argmax(1);
-    const at::Tensor places = at::arange(best.size(0));
-    const bool distinct = best.bincount().max().item<int64_t>() == 1;
-    const at::Tensor agreed = (distinct ? places : similarity.argmax(0).index({best})) == places;
-    order.index_put_({rows.index({agreed})}, columns.index({best.index({agreed})}));
-    const at::Tensor free = at::ones_like(columns, at::kBool).index_put_({best.index({agreed})}, false);
-    similarity = similarity.index({~agreed}).index({at::indexing::Slice(), free});
-    rows = rows.index({~agreed});
-    columns = columns.index({free});
+  constexpr int64_t kBlockRows = 64;
+  const at::Tensor cosines = blocked_product(truth.to(at::kFloat), learnt.to(at::kFloat).t());
+  const int64_t columns = learnt.size(0);
+  std::vector<bool> taken(columns);
+  using Pair = std::tuple<float, int64_t, int64_t>;  // |cos|, the row negated so that the first wins a tie, the column.
+  const auto closest_to = [&, all = cosines.const_data_ptr<float>()](int64_t row) {
+    Pair best{-1, -row, -1};
+    for (int64_t column = 0; column < columns; ++column) {
+      const float size = std::max(0.0F, std::abs(all[row * columns + column]));  // NaN counts as 0.
+      if (size > std::get<0>(best) && !taken[column]) best = {size, -row, column};
+    }
+    return best;
+  };
+  std::vector<Pair> firsts(truth.size(0));
+  for_each_block(truth.size(0), kBlockRows, [&](const Block& block, int /*worker*/) {
+    for (int64_t row = block.begin; row < block.end; ++row) firsts[row] = closest_to(row);
+  });
+
+  std::vector<int64_t> order(truth.size(0), -1);
+  std::priority_queue pairs(firsts.begin(), firsts.end());
+  for (int64_t left = std::min(truth.size(0), columns); left > 0;) {
+    const auto [size, negated_row, column] = pairs.top();
+    pairs.pop();
+    if (taken[column]) {
+      pairs.push(closest_to(-negated_row));
+      continue;
+    }
+    order[-negated_row] = column;
+    taken[column] = true;
+    --left;
   }
-  return order;
+  return at::tensor(order);
 }
 
 struct Match {
@@ -41,7 +62,7 @@ Match match_atoms(const at::Tensor& true_atoms, const at::Tensor& learnt_atoms, 
   const at::Tensor truth = unit_rows(true_atoms);
   const at::Tensor learnt = unit_rows(learnt_atoms);
   const at::Tensor order = match_rows(truth, learnt);
-  const at::Tensor partners = learnt.index({order}) * (order >= 0).unsqueeze(1);
+  const at::Tensor partners = learnt.index_select(0, order.clamp_min(0)) * (order >= 0).unsqueeze(1);
   const at::Tensor cosines = (truth * partners).sum(1);
   // √(1 − cos²) would bottom out at 1e-8.
   const at::Tensor sines = (truth - cosines.unsqueeze(1) * partners).norm(2, 1);
@@ -109,12 +130,17 @@ double step_correlation(const at::Tensor& before, const at::Tensor& after, const
 }
 
 double support_error(const at::Tensor& codes, const at::Tensor& true_codes, const Recovery& recovery) {
-  const at::Tensor learnt = significant_signs(codes.to(at::kDouble));
-  const at::Tensor truth = significant_signs(true_codes.to(at::kDouble));
-  const at::Tensor aligned = learnt.index({at::indexing::Slice(), recovery.order}) * recovery.signs;
-  const auto right = (aligned * truth > 0).sum().item<double>();
-  const auto expected = truth.count_nonzero().item<double>();
-  return (expected + learnt.count_nonzero().item<double>() - 2 * right) / expected;
+  constexpr int64_t kBlockRows = 32;
+  const at::Tensor counts = at::zeros({2}, at::kDouble);  // The wrong entries, and the true ones.
+  const auto count = [&](const Block& block, int /*worker*/) {
+    const at::Tensor learnt = significant_signs(codes.slice(0, block.begin, block.end).to(at::kDouble));
+    const at::Tensor truth = significant_signs(true_codes.slice(0, block.begin, block.end).to(at::kDouble));
+    const at::Tensor aligned = learnt.index({at::indexing::Slice(), recovery.order}) * recovery.signs;
+    const at::Tensor expected = truth.abs().sum();
+    return at::stack({expected + learnt.abs().sum() - 2 * (aligned * truth).relu_().sum(), expected});
+  };
+  reduce_blocks(codes.size(0), kBlockRows, count, [&](const at::Tensor& part) { counts.add_(part); });
+  return (counts[0] / counts[1]).item<double>();
 }
 
 }  // namespace ds2p

@@ -1,45 +1,122 @@
 #include <ds2p/core/sparse_codes.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/order_statistic.h>
 #include <ds2p/core/parallel.h>
 
 namespace ds2p {
 namespace {
 
-at::Tensor offsets_of(const at::Tensor& counts) { return at::cat({at::zeros({1}, at::kLong), counts.cumsum(0)}); }
-
 constexpr int64_t kBlockRows = 8192;
 
-// Codes with the given `offsets`. Each call of what `entries_of(row)` returns names that row's next entry in `codes`.
-template <typename Entries>
-SparseCodes rebuilt(const SparseCodes& codes, const at::Tensor& offsets, const Entries& entries_of) {
-  const int64_t rows = offsets.size(0) - 1;
-  const auto* bounds = offsets.const_data_ptr<int64_t>();
-  const at::Tensor indices = codes.indices.contiguous();
-  const at::Tensor values = codes.values.contiguous();
-  SparseCodes result{offsets, indices.new_empty({bounds[rows]}), values.new_empty({bounds[rows]}), codes.atoms};
-  const auto copy = [&, old_indices = indices.const_data_ptr<int32_t>(),
-                     new_indices = result.indices.data_ptr<int32_t>()](const auto* old_values, auto* new_values) {
-    for_each_block(rows, kBlockRows, [&](const Block& block, int /*worker*/) {
-      for (int64_t row = block.begin; row < block.end; ++row) {
-        auto next_entry = entries_of(row);
-        for (int64_t place = bounds[row]; place < bounds[row + 1]; ++place) {
-          const int64_t entry = next_entry();
-          new_indices[place] = old_indices[entry];
-          new_values[place] = old_values[entry];
-        }
-      }
+// Codes whose rows have `length_of(row)` entries, which `fill(row, indices, values)` writes.
+template <typename T, typename Length, typename Fill>
+SparseCodes built(int64_t rows, int64_t atoms, const Length& length_of, const Fill& fill) {
+  const at::Tensor offsets = at::empty({rows + 1}, at::kLong);
+  auto* bounds = offsets.data_ptr<int64_t>();
+  bounds[0] = 0;
+  for_each_block(rows, kBlockRows, [&](const Block& block, int /*worker*/) {
+    for (int64_t row = block.begin; row < block.end; ++row) bounds[row + 1] = length_of(row);
+  });
+  std::partial_sum(bounds, bounds + rows + 1, bounds);
+  SparseCodes codes{offsets, at::empty({bounds[rows]}, at::kInt),
+                    at::empty({bounds[rows]}, c10::CppTypeToScalarType<T>::value), atoms};
+  auto* indices = codes.indices.data_ptr<int32_t>();
+  auto* values = codes.values.data_ptr<T>();
+  for_each_block(rows, kBlockRows, [&](const Block& block, int /*worker*/) {
+    for (int64_t row = block.begin; row < block.end; ++row) fill(row, indices + bounds[row], values + bounds[row]);
+  });
+  return codes;
+}
+
+// Reads rows of codes through plain pointers.
+template <typename T>
+class Rows {
+ public:
+  explicit Rows(const SparseCodes& codes)
+      : codes_{codes.offsets.contiguous(), codes.indices.contiguous(), codes.values.contiguous()},
+        bounds_(codes_.offsets.const_data_ptr<int64_t>()),
+        indices_(codes_.indices.const_data_ptr<int32_t>()),
+        values_(codes_.values.const_data_ptr<T>()) {}
+
+  [[nodiscard]] int64_t length(int64_t row) const { return bounds_[row + 1] - bounds_[row]; }
+
+  // Calls `visit(entry, index, value)` along a row.
+  template <typename Visit>
+  void along(int64_t row, const Visit& visit) const {
+    for (int64_t entry = bounds_[row]; entry < bounds_[row + 1]; ++entry) visit(entry, indices_[entry], values_[entry]);
+  }
+
+  void copy(int64_t row, int32_t* indices, T* values) const {
+    along(row, [&](int64_t /*entry*/, int32_t index, T value) {
+      *indices++ = index;
+      *values++ = value;
+    });
+  }
+
+ private:
+  SparseCodes codes_;
+  const int64_t* bounds_;
+  const int32_t* indices_;
+  const T* values_;
+};
+
+// Returns `body(rows)` for the type of the codes' values.
+template <typename Body>
+SparseCodes with_rows(const SparseCodes& codes, const Body& body) {
+  return AT_DISPATCH_FLOATING_TYPES(codes.values.scalar_type(), "SparseCodes",
+                                    [&] { return body(Rows<scalar_t>(codes)); });
+}
+
+template <typename T>
+SparseCodes without_zeros(const at::Tensor& dense) {
+  const int64_t atoms = dense.size(1);
+  const auto* all = dense.const_data_ptr<T>();
+  const auto length = [=](int64_t row) { return atoms - std::count(all + row * atoms, all + (row + 1) * atoms, T{0}); };
+  return built<T>(dense.size(0), atoms, length, [=](int64_t row, int32_t* indices, T* values) {
+    for (int32_t atom = 0; atom < atoms; ++atom) {
+      if (all[row * atoms + atom] == 0) continue;
+      *indices++ = atom;
+      *values++ = all[row * atoms + atom];
+    }
+  });
+}
+
+// A counting sort by atom. Each thread takes a stretch of the rows, and has its own places in each atom's list.
+template <typename T>
+SparseCodes transpose(const SparseCodes& codes, const Rows<T>& rows) {
+  const int64_t stretch = std::max(kBlockRows, ceil_div(codes.rows(), worker_count()));
+  std::vector places(ceil_div(codes.rows(), stretch), std::vector<int64_t>(codes.atoms));
+  const auto for_each_entry = [&](const auto& visit) {
+    for_each_block(codes.rows(), stretch, [&](const Block& block, int /*worker*/) {
+      std::vector<int64_t>& own = places[block.index];
+      for (int64_t row = block.begin; row < block.end; ++row)
+        rows.along(row, [&](int64_t /*entry*/, int32_t atom, T value) { visit(own.at(atom)++, row, value); });
     });
   };
-  AT_DISPATCH_FLOATING_TYPES(values.scalar_type(), "SparseCodes",
-                             [&] { copy(values.const_data_ptr<scalar_t>(), result.values.data_ptr<scalar_t>()); });
-  return result;
+  for_each_entry([](int64_t /*place*/, int64_t /*row*/, T /*value*/) {});
+
+  SparseCodes users{at::empty({codes.atoms + 1}, at::kLong), codes.indices.new_empty({codes.entries()}),
+                    codes.values.new_empty({codes.entries()}), codes.rows()};
+  auto* bounds = users.offsets.data_ptr<int64_t>();
+  bounds[0] = 0;
+  for (int64_t atom = 0, next = 0; atom < codes.atoms; bounds[++atom] = next) {
+    for (std::vector<int64_t>& own : places) next += std::exchange(own[atom], next);
+  }
+  for_each_entry([indices = users.indices.data_ptr<int32_t>(), values = users.values.data_ptr<T>()](
+                     int64_t place, int64_t row, T value) {
+    indices[place] = static_cast<int32_t>(row);
+    values[place] = value;
+  });
+  return users;
 }
 
 }  // namespace
@@ -49,24 +126,25 @@ SparseCodes SparseCodes::zeros(int64_t rows, int64_t atoms, at::ScalarType dtype
 }
 
 SparseCodes SparseCodes::from_dense(const at::Tensor& codes) {
-  const at::Tensor dense = codes.detach().cpu();
-  const at::Tensor places = dense.nonzero();
-  const at::Tensor rows = places.select(1, 0);
-  const at::Tensor columns = places.select(1, 1);
-  return {offsets_of(rows.bincount({}, dense.size(0))), columns.to(at::kInt), dense.index({rows, columns}),
-          dense.size(1)};
+  const at::Tensor dense = codes.detach().to(at::kCPU, at::promote_types(codes.scalar_type(), at::kFloat)).contiguous();
+  return AT_DISPATCH_FLOATING_TYPES(dense.scalar_type(), "from_dense", [&] { return without_zeros<scalar_t>(dense); });
 }
 
 SparseCodes SparseCodes::concatenate(std::span<const SparseCodes> parts) {
-  std::vector<at::Tensor> counts;
+  int64_t rows = 0;
+  for (const SparseCodes& part : parts) rows += part.rows();
+  const at::Tensor offsets = at::empty({rows + 1}, at::kLong);
+  auto* last = offsets.data_ptr<int64_t>();
+  *last = 0;
   std::vector<at::Tensor> indices;
   std::vector<at::Tensor> values;
   for (const SparseCodes& part : parts) {
-    counts.push_back(part.offsets.diff());
+    const auto bounds = part.offsets.accessor<int64_t, 1>();
+    for (int64_t row = 1, before = *last; row < bounds.size(0); ++row) *++last = before + bounds[row];
     indices.push_back(part.indices);
     values.push_back(part.values);
   }
-  return {offsets_of(at::cat(counts)), at::cat(indices), at::cat(values), parts.front().atoms};
+  return {offsets, at::cat(indices), at::cat(values), parts.front().atoms};
 }
 
 double SparseCodes::mean_nonzeros() const {
@@ -90,26 +168,33 @@ SparseCodes SparseCodes::slice(int64_t begin, int64_t end) const {
 }
 
 SparseCodes SparseCodes::select(const at::Tensor& picked) const {
-  const at::Tensor starts = offsets.index_select(0, picked);
-  const auto* firsts = starts.const_data_ptr<int64_t>();
-  return rebuilt(*this, offsets_of(offsets.index_select(0, picked + 1) - starts),
-                 [=](int64_t row) { return [entry = firsts[row]]() mutable { return entry++; }; });
+  const auto sources = picked.accessor<int64_t, 1>();
+  return with_rows(*this, [&, count = rows()]<typename T>(const Rows<T>& all) {
+    const auto length = [&](int64_t row) {
+      TORCH_CHECK_INDEX(sources[row] >= 0 && sources[row] < count, "the codes have no row ", sources[row]);
+      return all.length(sources[row]);
+    };
+    return built<T>(sources.size(0), atoms, length, [&](int64_t row, int32_t* to_indices, T* to_values) {
+      all.copy(sources[row], to_indices, to_values);
+    });
+  });
 }
 
 SparseCodes SparseCodes::filter(const at::Tensor& keep) const {
-  const at::Tensor flags = keep.contiguous();
-  const at::Tensor counts = at::empty({rows()}, at::kLong);
-  const auto* kept = flags.const_data_ptr<bool>();
-  const auto* bounds = offsets.const_data_ptr<int64_t>();
-  for_each_block(rows(), kBlockRows, [=, sums = counts.data_ptr<int64_t>()](const Block& block, int /*worker*/) {
-    for (int64_t row = block.begin; row < block.end; ++row)
-      sums[row] = std::count(kept + bounds[row], kept + bounds[row + 1], true);
-  });
-  return rebuilt(*this, offsets_of(counts), [=](int64_t row) {
-    return [kept, entry = bounds[row]]() mutable {
-      while (!kept[entry]) ++entry;
-      return entry++;
+  const auto kept = keep.accessor<bool, 1>();
+  return with_rows(*this, [&]<typename T>(const Rows<T>& all) {
+    const auto length = [&](int64_t row) {
+      int64_t count = 0;
+      all.along(row, [&](int64_t entry, int32_t /*index*/, T /*value*/) { count += kept[entry] ? 1 : 0; });
+      return count;
     };
+    return built<T>(rows(), atoms, length, [&](int64_t row, int32_t* to_indices, T* to_values) {
+      all.along(row, [&](int64_t entry, int32_t index, T value) {
+        if (!kept[entry]) return;
+        *to_indices++ = index;
+        *to_values++ = value;
+      });
+    });
   });
 }
 
@@ -132,37 +217,23 @@ SparseCodes SparseCodes::keep_largest(int64_t count) const {
 
 double SparseCodes::cutoff_for(double mean) const {
   const int64_t excess = entries() - std::llround(mean * static_cast<double>(rows()));
-  if (excess <= 0) return 0;
-  // at::kthvalue also tracks the positions, and takes several times as long.
-  const at::Tensor magnitudes = values.abs().to(at::kDouble);
-  const std::span sizes(magnitudes.data_ptr<double>(), entries());
-  std::ranges::nth_element(sizes, sizes.begin() + excess - 1);
-  return sizes[excess - 1];
+  return excess > 0 ? kth_smallest(values.abs(), excess) : 0;
 }
 
 SparseCodes SparseCodes::replace(const at::Tensor& picked, const SparseCodes& others) const {
-  const at::Tensor sources = at::arange(rows()).index_put_({picked}, rows() + at::arange(others.rows()));
-  return concatenate(std::array{*this, others}).select(sources);
+  const at::Tensor places = at::full({rows()}, -1, at::kLong).index_copy_(0, picked, at::arange(others.rows()));
+  const auto* place = places.const_data_ptr<int64_t>();
+  return with_rows(*this, [&]<typename T>(const Rows<T>& own) {
+    const Rows<T> theirs(others);
+    const auto length = [&](int64_t row) { return place[row] < 0 ? own.length(row) : theirs.length(place[row]); };
+    return built<T>(rows(), atoms, length, [&](int64_t row, int32_t* to_indices, T* to_values) {
+      (place[row] < 0 ? own : theirs).copy(place[row] < 0 ? row : place[row], to_indices, to_values);
+    });
+  });
 }
 
-// A counting sort by atom.
 SparseCodes SparseCodes::transposed() const {
-  const at::Tensor starts = offsets_of(indices.bincount({}, atoms));
-  const at::Tensor users = at::empty_like(indices);
-  const at::Tensor sources = at::empty({entries()}, at::kLong);
-  std::vector<int64_t> next(starts.const_data_ptr<int64_t>(), starts.const_data_ptr<int64_t>() + atoms);
-  const auto* bounds = offsets.const_data_ptr<int64_t>();
-  const auto* atom_of = indices.const_data_ptr<int32_t>();
-  auto* user_at = users.data_ptr<int32_t>();
-  auto* source_at = sources.data_ptr<int64_t>();
-  for (int64_t row = 0, count = rows(); row < count; ++row) {
-    for (int64_t entry = bounds[row]; entry < bounds[row + 1]; ++entry) {
-      const int64_t place = next[atom_of[entry]]++;
-      user_at[place] = static_cast<int32_t>(row);
-      source_at[place] = entry;
-    }
-  }
-  return {starts, users, values.index_select(0, sources), rows()};
+  return with_rows(*this, [&](const auto& all) { return transpose(*this, all); });
 }
 
 }  // namespace ds2p

@@ -122,7 +122,7 @@ Problem Inputs::split(int64_t least_samples) const {
   if (generator_) {
     const int64_t end = data_.size() + asked.value_or(kGeneratedHeldOut);
     return {.training = data_.cached(),
-            .held_out = generator_->source(data_.size(), end).all(),
+            .held_out = generator_->source(data_.size(), end).gathered(),
             .preprocessing = {},
             .data_description = {},
             .held_out_codes = generator_->codes(at::arange(data_.size(), end))};

@@ -128,8 +128,9 @@ class AutoencoderLearner final : public Learner {
     (((weights * squares).sum() / 2 + penalty(layers)) / batch.size()).backward();
 
     const torch::NoGradGuard no_grad;
-    if (division.team()) layers = pool(division, layers.front());
-    const Usage usage = Usage::of(layers.front(), clipped.sum().item<double>(), shape_.sparsity.front());
+    const SparseCodes codes = division.whole(SparseCodes::from_dense(layers.front()));
+    if (division.team()) layers = pool(division, codes);
+    const Usage usage = Usage::of(codes, clipped.sum().item<double>(), shape_.sparsity.front());
     Step report{{{"residual", usage.residual()},
                  {"nonzeros", usage.nonzeros / usage.samples},
                  {"lambda", module_->encoder->lambda()[0].item<double>()},
@@ -137,7 +138,7 @@ class AutoencoderLearner final : public Learner {
                  {"rate", schedule_.rate()}}};
     descend(layers);
     reseed(layers, division.whole(residuals));
-    if (options_.schedule == Schedule::kAdaptive) mend_shears(layers.front());
+    if (options_.schedule == Schedule::kAdaptive) mend_shears(codes);
     module_->decoder->project();
     follow(usage);
     ++steps_;
@@ -201,12 +202,12 @@ class AutoencoderLearner final : public Learner {
   }
 
   // Adds up the team's gradients, and returns the layers of the whole batch.
-  [[nodiscard]] std::vector<at::Tensor> pool(const Division& division, const at::Tensor& codes) {
+  [[nodiscard]] std::vector<at::Tensor> pool(const Division& division, const SparseCodes& codes) {
     for (const at::Tensor& parameter : module_->parameters()) {
       if (!parameter.grad().defined()) parameter.mutable_grad() = at::zeros_like(parameter);
       division.sum(parameter.grad());
     }
-    return module_->decoder->layers(division.whole(SparseCodes::from_dense(codes)).to_dense().to(codes.device()));
+    return module_->decoder->layers(codes.to_dense().to(dictionaries().front().device()));
   }
 
   // A few samples are too hard for the unroll to finish. Unless their squared residuals are clipped, as in Huber's
@@ -267,9 +268,9 @@ class AutoencoderLearner final : public Learner {
   }
 
   // The reconstruction loss is blind to an error that other atoms make up for. A window's codes show it.
-  void mend_shears(const at::Tensor& codes) {
-    window_codes_.push_back(SparseCodes::from_dense(codes));
-    window_samples_ += static_cast<double>(codes.size(0));
+  void mend_shears(const SparseCodes& codes) {
+    window_codes_.push_back(codes);
+    window_samples_ += static_cast<double>(codes.rows());
     if (window_samples_ < schedule_.window()) return;
     const at::Tensor& atoms = dictionaries().front();
     atoms.copy_(unshear(atoms.cpu(), SparseCodes::concatenate(window_codes_)));

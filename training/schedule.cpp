@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include <ATen/ATen.h>
+
+#include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {
 namespace {
@@ -54,19 +58,27 @@ constexpr double kLeastGeometricRate = 0.01;
 
 }  // namespace
 
-Usage Usage::of(const at::Tensor& codes, double squared_residual, int64_t budget) {
-  const at::Tensor sizes = codes.abs();
-  const at::Tensor counts = sizes.sign().sum(1);
-  const at::Tensor largest = sizes.amax(1, /*keepdim=*/true);
-  const at::Tensor significant = at::threshold(sizes, kTinyShare * largest.mean().item<double>(), 0).sign_();
-  const at::Tensor leaning = sizes.sub(largest, kLeaningShare).relu_().sign_().t();
-  const at::Tensor dense = (counts > budget + budget / 8).to(codes.dtype());
-  return {static_cast<double>(codes.size(0)),
-          squared_residual,
-          counts.clamp_max(kMostCounted * budget).sum().item<double>(),
-          significant.sum().item<double>(),
-          leaning.mv(dense).cpu(),
-          leaning.mv(1 - dense).cpu()};
+Usage Usage::of(const SparseCodes& codes, double squared_residual, int64_t budget) {
+  const at::Tensor sizes = codes.values.abs().to(at::kDouble);
+  const auto rows = sparse_view<double>({codes.offsets, codes.indices, sizes});
+  Usage usage{.samples = static_cast<double>(rows.rows), .squared_residual = squared_residual};
+  std::vector<double> dense_uses(codes.atoms);
+  std::vector<double> sparse_uses(codes.atoms);
+  double sum_of_largest = 0;
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    const cpu::Support support = rows.support(row);
+    if (support.empty()) continue;
+    const std::span values(rows.row_values(row), support.size());
+    const double largest = std::ranges::max(values);
+    sum_of_largest += largest;
+    usage.nonzeros += std::min<double>(std::ssize(support), kMostCounted * budget);
+    std::vector<double>& uses = std::ssize(support) > budget + budget / 8 ? dense_uses : sparse_uses;
+    for (size_t i = 0; i < support.size(); ++i) uses[support[i]] += values[i] > kLeaningShare * largest ? 1 : 0;
+  }
+  usage.significant = (sizes > kTinyShare * sum_of_largest / usage.samples).sum().item<double>();
+  usage.dense_uses = at::tensor(dense_uses).to(codes.values.dtype());
+  usage.sparse_uses = at::tensor(sparse_uses).to(codes.values.dtype());
+  return usage;
 }
 
 Usage& Usage::operator+=(const Usage& other) {

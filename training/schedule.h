@@ -8,6 +8,7 @@
 
 #include <ds2p/core/plateau.h>
 #include <ds2p/core/shape.h>
+#include <ds2p/core/sparse_codes.h>
 #include <ds2p/core/state.h>
 #include <ds2p/training/autoencoder_options.h>
 #include <ds2p/training/debiasing.h>
@@ -24,8 +25,7 @@ struct Usage {
   at::Tensor dense_uses = {};
   at::Tensor sparse_uses = {};
 
-  /// codes [n, atoms]
-  [[nodiscard]] static Usage of(const at::Tensor& codes, double squared_residual, int64_t budget);
+  [[nodiscard]] static Usage of(const SparseCodes& codes, double squared_residual, int64_t budget);
 
   Usage& operator+=(const Usage& other);
   [[nodiscard]] double residual() const;

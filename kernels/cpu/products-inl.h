@@ -127,10 +127,13 @@ class PackedAtoms {
   PackedAtoms() = default;
   explicit PackedAtoms(MatrixView<const T> atoms)
       : atoms_(atoms.rows), features_(atoms.columns), panels_(ceil_div(atoms_, kWidth) * features_, kWidth) {
-    for (int64_t atom = 0; atom < atoms_; ++atom) {
-      T* target = panels_.row(atom / kWidth * features_) + atom % kWidth;
-      for (int64_t feature = 0; feature < features_; ++feature) target[feature * kWidth] = atoms.row(atom)[feature];
-    }
+    const int64_t block_atoms = kWidth * ceil_div(kFillValues, kWidth * std::max<int64_t>(features_, 1));
+    for_each_block(atoms_, block_atoms, [&](const Block& block, int /*worker*/) {
+      for (int64_t atom = block.begin; atom < block.end; ++atom) {
+        T* target = panels_.row(atom / kWidth * features_) + atom % kWidth;
+        for (int64_t feature = 0; feature < features_; ++feature) target[feature * kWidth] = atoms.row(atom)[feature];
+      }
+    });
   }
 
   /// outputs[r][i] = ⟨inputs[r], atom i⟩ for every atom. The outputs are aligned and padded; the inputs need not be.

@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
+#include <vector>
 
 #include <hwy/aligned_allocator.h>
 #include <hwy/highway.h>
 
+#include <ds2p/core/parallel.h>
 #include <ds2p/kernels/cpu/pages.h>
 #include <ds2p/kernels/cpu/views.h>
 
@@ -43,19 +45,25 @@ HWY_INLINE void with_constant(int64_t value, const Body& body) {
   return body(std::integral_constant<int, kMax>{});
 }
 
+/// Leaves new elements unwritten, so that several threads can share the first touch of their pages.
+template <typename T>
+struct UnfilledAllocator : hwy::AlignedAllocator<T> {
+  UnfilledAllocator() = default;
+  template <typename Other>
+  explicit UnfilledAllocator(const UnfilledAllocator<Other>& /*other*/) {}
+  void construct(T* /*place*/) const {}
+};
+
+/// Values that are worth a thread of their own when a matrix is filled.
+inline constexpr int64_t kFillValues = int64_t{1} << 17;
+
 /// A row-major matrix, zero at first, whose rows are aligned and padded with zeros to whole vectors.
 template <typename T>
 class PaddedMatrix {
  public:
   PaddedMatrix() = default;
-  PaddedMatrix(int64_t rows, int64_t columns) : rows_(rows), columns_(columns), stride_(padded<T>(columns)) {
-    storage_.reserve(rows * stride_);
-    prefer_huge_pages(storage_.data(), storage_.capacity() * sizeof(T));
-    storage_.resize(rows * stride_);
-  }
-  explicit PaddedMatrix(MatrixView<const T> source) : PaddedMatrix(source.rows, source.columns) {
-    for (int64_t i = 0; i < rows_; ++i) std::copy_n(source.row(i), columns_, row(i));
-  }
+  PaddedMatrix(int64_t rows, int64_t columns) : PaddedMatrix(rows, columns, {}) {}
+  explicit PaddedMatrix(MatrixView<const T> source) : PaddedMatrix(source.rows, source.columns, source) {}
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t columns() const { return columns_; }
@@ -66,10 +74,24 @@ class PaddedMatrix {
   [[nodiscard]] MatrixView<const T> view() const { return {row(0), rows_, columns_, stride_}; }
 
  private:
+  PaddedMatrix(int64_t rows, int64_t columns, MatrixView<const T> source)
+      : rows_(rows), columns_(columns), stride_(padded<T>(columns)), storage_(rows * stride_) {
+    prefer_huge_pages(storage_.data(), storage_.size() * sizeof(T));
+    const auto fill = [&](const Block& block, int /*worker*/) {
+      std::fill(row(block.begin), row(block.end), T{0});
+      for (int64_t i = block.begin; source.data && i < block.end; ++i) std::copy_n(source.row(i), columns_, row(i));
+    };
+    if (rows * stride_ <= kFillValues) {
+      fill({0, 0, rows}, 0);
+    } else {
+      for_each_block(rows, ceil_div(kFillValues, stride_), fill);
+    }
+  }
+
   int64_t rows_ = 0;
   int64_t columns_ = 0;
   int64_t stride_ = 0;
-  hwy::AlignedVector<T> storage_;
+  std::vector<T, UnfilledAllocator<T>> storage_;
 };
 
 /// One such row.

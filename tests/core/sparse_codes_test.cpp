@@ -34,7 +34,19 @@ TEST(SparseCodes, ManyRowsAreSelectedFilteredAndCutLikeFew) {
   const at::Tensor picked = permutation(20000, Random(0, "test"));
   EXPECT_THAT(codes.select(picked).to_dense(), tensor_eq(dense.index_select(0, picked)));
   EXPECT_THAT(codes.filter(codes.values > 0).to_dense(), tensor_eq(dense.relu()));
+  EXPECT_THAT(codes.replace(picked, codes).select(picked).to_dense(), tensor_eq(dense));
   EXPECT_EQ((dense.abs() > codes.cutoff_for(0.5)).sum().item<int64_t>(), 10000);
+}
+
+TEST(SparseCodes, TransposingListsEachAtomsUsersInOrderAtAnyThreadCount) {
+  const at::Tensor dense = at::hardshrink(test::gaussian({30000, 4}, 0), 1);
+  const SparseCodes expected = SparseCodes::from_dense(dense.t());
+  for (const int threads : {1, 3}) {
+    const SparseCodes users = test::with_threads(threads, [&] { return SparseCodes::from_dense(dense).transposed(); });
+    EXPECT_THAT(users.offsets, tensor_eq(expected.offsets));
+    EXPECT_THAT(users.indices, tensor_eq(expected.indices));
+    EXPECT_THAT(users.values, tensor_eq(expected.values));
+  }
 }
 
 }  // namespace
