@@ -143,11 +143,11 @@ double atom_price(const BudgetFit& fit) {
   return std::clamp(kPriceInNoise * fit.noise * fit.noise, kLeastPrice, kMostPrice);
 }
 
-at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit, const CodeBudget& budget,
-                  Temper temper, Random random) {
+Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit, const CodeBudget& budget,
+              Temper temper, Random random) {
   const bool bold = temper == Temper::kBold;
   const at::Tensor needy = bold ? (fit.coding.residuals > kNothingToGain).nonzero().squeeze(1) : fit.unexplained();
-  if (needy.numel() == 0 && !bold) return dictionary;
+  if (needy.numel() == 0 && !bold) return {dictionary};
   const int64_t atoms = dictionary.size(0);
   const Candidates candidates =
       needy.numel() == 0 ? Candidates{{}, at::empty({0, 0}, at::kFloat)}
@@ -158,21 +158,23 @@ at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const Bud
   const auto counted = bold ? &Loss::shared : &Loss::total;
   std::ranges::stable_sort(losses, {}, [&](const Loss& loss) { return std::pair(loss.*counted, loss.total); });
 
-  const at::Tensor repaired = dictionary.clone();
+  Repair result{dictionary.clone()};
   const double price = atom_price(fit);
   Ranking ranking(candidates.gains, temper);
   int64_t trades_left = std::max<int64_t>(atoms / kTradedShare, 2);
   for (const Loss& loss : losses) {
     const auto [worth, candidate] = trades_left > 0 ? ranking.take() : std::pair<double, int64_t>();
-    if (worth > std::max(loss.*counted, price)) {
-      repaired[loss.atom] = candidates.atoms[candidate];
+    const double challenge = worth / std::max(loss.*counted, price);
+    result.challenge = std::max(result.challenge, challenge);
+    if (challenge > 1) {
+      result.dictionary[loss.atom] = candidates.atoms[candidate];
       --trades_left;
     } else {
       trades_left = 0;
-      if (bold && loss.total < price) repaired[loss.atom].zero_();
+      if (bold && loss.total < price) result.dictionary[loss.atom].zero_();
     }
   }
-  return repaired;
+  return result;
 }
 
 }  // namespace ds2p

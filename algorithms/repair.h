@@ -18,9 +18,13 @@ enum class Temper : uint8_t {
 /// How far an atom must lower the sum of squared residuals to be more than a fit to noise.
 [[nodiscard]] double atom_price(const BudgetFit& fit);
 
-/// dictionary [atoms, features] with unit or zero rows, samples [n, features] and their fit -> the dictionary after the
-/// trades.
-[[nodiscard]] at::Tensor repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
-                                const CodeBudget& budget, Temper temper, Random random);
+struct Repair {
+  at::Tensor dictionary;  ///< After the trades.
+  double challenge = 0;   ///< The best candidate's worth, over what it needed to replace the weakest atom.
+};
+
+/// dictionary [atoms, features] with unit or zero rows, samples [n, features] and their fit.
+[[nodiscard]] Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
+                            const CodeBudget& budget, Temper temper, Random random);
 
 }  // namespace ds2p

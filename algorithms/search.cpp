@@ -49,6 +49,11 @@ constexpr double kMostPatience = 250;
 constexpr double kMostWarmPatience = 12;
 // Noise of this level can hide a missing atom. With less, and no sample above it, patience shrinks in proportion.
 constexpr double kHidingNoise = 0.25;
+// Samples that the coder misses stay unexplained for good, but suggest no atom. So once a regrowth has had its chance,
+// patience also shrinks with the square of the repairs' challenge. Stalls that end in a gain nearly all reach this one.
+constexpr double kSeriousChallenge = 0.15;
+constexpr double kLeastUnchallengedPatience = kStepsBetweenRegrowths + kSparedSteps + 1;
+
 // How well some atoms explain the samples.
 struct Score {
   double squares = std::numeric_limits<double>::infinity();  // The sum of the squared residuals.
@@ -111,6 +116,7 @@ class AtomSearch final : public LayerLearner {
     state("mark", mark_);
     state("steps", steps_);
     state("stalled", stalled_);
+    state("challenge", challenge_);
     state("revisions", revisions_);
   }
 
@@ -155,7 +161,10 @@ class AtomSearch final : public LayerLearner {
       if (phase == 0) move_to(regrow(current_, samples, fit, budget_, random));
     } else if (steps_ % 2 == 0) {
       fit.coding = refit_all(current_, samples, fit.coding.codes, budget_.nonnegative);
-      move_to(repair(current_, samples, fit, budget_, options_.warm ? Temper::kCautious : Temper::kBold, random));
+      const auto [atoms, challenge] =
+          repair(current_, samples, fit, budget_, options_.warm ? Temper::kCautious : Temper::kBold, random);
+      move_to(atoms);
+      challenge_ = at::scalar_tensor(std::max(challenge, challenge_or(0)), at::kDouble);
     } else if (steps_ % 4 == 1) {
       mend_shears(fit);
     }
@@ -192,13 +201,18 @@ class AtomSearch final : public LayerLearner {
                                0);
   }
 
+  [[nodiscard]] double challenge_or(double otherwise) const {
+    return challenge_.defined() ? challenge_.item<double>() : otherwise;
+  }
+
   // How many steps without a clear gain end the search.
   [[nodiscard]] double patience_for(const BudgetFit& fit) const {
     const auto work = static_cast<double>(fit.coding.codes.rows() * best_.numel());
     const double longest =
         std::clamp(kPatienceWork / work, kLeastDoubtfulPatience, options_.warm ? kMostWarmPatience : kMostPatience);
     const double doubt = doubtful_samples(fit) > 0 ? 1 : std::min(fit.noise / kHidingNoise, 1.0);
-    return std::max(doubt * longest, kLeastPatience);
+    const double challenged = kMostPatience * std::pow(challenge_or(1) / kSeriousChallenge, 2);
+    return std::clamp(doubt * longest, kLeastPatience, std::max(challenged, kLeastUnchallengedPatience));
   }
 
   Step judge(const BudgetFit& fit, const Source& samples) {
@@ -217,6 +231,7 @@ class AtomSearch final : public LayerLearner {
       mark_ = score;
       stalled_ = 0;
     }
+    if (stalled_ <= 1) challenge_.reset();
 
     const double patience = patience_for(fit);
     const double residual = std::sqrt(best_score_.squares / count);
@@ -236,7 +251,8 @@ class AtomSearch final : public LayerLearner {
   at::Tensor best_;
   at::Tensor uses_;  // Of the best atoms.
   Score best_score_;
-  Score mark_;  // At the last clear gain.
+  Score mark_;            // At the last clear gain.
+  at::Tensor challenge_;  // The largest of this stall's repairs, once it has had one.
   int64_t steps_ = 0;
   int64_t stalled_ = 0;
   int64_t revisions_ = 0;

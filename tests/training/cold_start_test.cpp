@@ -56,6 +56,16 @@ TEST(ColdStart, EstimatesEverySparsityAndTheNoise) {
   EXPECT_NEAR(found.noise, std::pow(10, -1.5), 0.005);
 }
 
+TEST(ColdStart, DoesNotWaitOnSamplesThatTheCoderMisses) {
+  // With so few features, OMP misses one sample in twelve even with the true atoms.
+  for (int64_t seed = 0; seed < 3; ++seed) {
+    const Instance instance({.features = 16, .atoms = {40}, .sparsity = {3}, .samples = 1500, .snr = 25}, seed);
+    const auto learnt = learn(instance.signals, instance.options(Method::kAuto));
+    EXPECT_LT(instance.error(learnt.model), kFound) << seed;
+    EXPECT_LT(learnt.summary.stages.front().steps, 200) << seed;
+  }
+}
+
 TEST(ColdStart, FindsASparsityAboveItsFirstGuess) {
   const Instance instance({.features = 48, .atoms = {60}, .sparsity = {5}, .samples = 1500});
   const Model model = learn(instance.signals, {.atoms = {60}}).model;
