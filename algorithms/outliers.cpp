@@ -32,7 +32,7 @@ at::Tensor typical_residuals(const Coding& coding) {
 
 at::Tensor clipped_residuals(const Coding& coding) {
   const at::Tensor& residuals = coding.residuals;
-  const double usual = std::max(kth_smallest(residuals, ceil_div(9 * residuals.size(0), 10)),
+  const double usual = std::max(kth_smallest(residuals, ceil_div(3 * residuals.size(0), 4)),
                                 rounding_level(coding.codes.values.scalar_type()));
   if (residuals.max().item<double>() <= kFar * usual) return residuals;
   const at::Tensor by_entry = typical_residuals(coding).index_select(0, coding.codes.indices);

@@ -66,6 +66,13 @@ TEST(ColdStart, DoesNotWaitOnSamplesThatTheCoderMisses) {
   }
 }
 
+TEST(ColdStart, IsExactThoughAFifthOfTheSamplesAreMiscoded) {
+  for (int64_t seed = 0; seed < 2; ++seed) {
+    const Instance instance({.features = 30, .atoms = {160, 40}, .sparsity = {3, 2}, .samples = 3000}, 300 + seed);
+    EXPECT_LT(instance.error(learn(instance.signals, instance.options(Method::kAuto)).model), 1e-5) << seed;
+  }
+}
+
 TEST(ColdStart, FindsASparsityAboveItsFirstGuess) {
   const Instance instance({.features = 48, .atoms = {60}, .sparsity = {5}, .samples = 1500});
   const Model model = learn(instance.signals, {.atoms = {60}}).model;
