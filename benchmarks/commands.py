@@ -1,6 +1,7 @@
 """Every command from start to exit, on a tiny input, a usual one and one ten times as large."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,8 +19,8 @@ EPOCHS = ("--set", "limits.convergence=false", "--set", "search=false", "--epoch
 
 def growth(job: str, commands: Sequence[Sequence[object]]) -> Figure:
     """Seconds on two threads for each command, and the last one's gain over one thread."""
-    seconds = [ds2p(*command, "--threads", 2).seconds for command in commands]
-    alone = ds2p(*commands[-1], "--threads", 1).seconds
+    jobs = {str(index): partial(ds2p, *command, "--threads", 2) for index, command in enumerate(commands)}
+    *seconds, alone = best_seconds(jobs | {"alone": partial(ds2p, *commands[-1], "--threads", 1)}, rounds=3).values()
     return Figure(job, ", ".join(f"{part:.2f}" for part in seconds) + " s", speed_up=times(alone / seconds[-1]))
 
 

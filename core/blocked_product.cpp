@@ -15,7 +15,10 @@ using torch::autograd::variable_list;
 int64_t tile_side(const at::Tensor& result) {
   constexpr int64_t kLarge = 256;
   constexpr int64_t kEnough = 16;
-  return result.numel() >= kEnough * kLarge * kLarge ? kLarge : kLarge / 2;
+  constexpr int64_t kSmall = 64;
+  int64_t side = kLarge;
+  while (side > kSmall && result.numel() < kEnough * side * side) side /= 2;
+  return side;
 }
 
 class BlockedProduct : public torch::autograd::Function<BlockedProduct> {

@@ -44,32 +44,71 @@ void descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, 
 }
 
 // With R the users' residuals and x their coefficients, the atom d has E = R + xᵀd to fit. Then d⁺ ∝ xE and x⁺ = E·d⁺.
+// The atoms take turns, so threads share the users of each.
 template <typename T>
-void ksvd_sweep(SparseView<T> users, MatrixView<const T> given, bool nonnegative, MatrixView<T> atoms) {
-  const int64_t features = atoms.columns;
-  PaddedMatrix<T> residuals(given);
-  PaddedRow<T> before(features);
-  PaddedRow<T> after(features);
-  std::vector<T> fitted;
-  for (int64_t j = 0; j < atoms.rows; ++j) {
-    const Support rows = users.support(j);
-    const T* coefficients = users.row_values(j);
-    std::copy_n(atoms.row(j), features, before.data());
-    multiply(coefficients, PackedTerms{rows}, std::as_const(residuals).view(), after.data());
-    add_scaled(std::inner_product(coefficients, coefficients + rows.size(), coefficients, T{0}), before.data(),
-               after.data(), features);
-    if (!normalise(after.data(), features)) continue;
-    // E·d⁺ = R·d⁺ + x·⟨d, d⁺⟩, which needs no E, and takes several rows at a time.
-    fitted.resize(rows.size());
-    dots(after.data(), std::as_const(residuals).view(), rows, fitted.data());
-    const T turn = dot(before.data(), after.data(), features);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const T coefficient = fitted[i] + coefficients[i] * turn;
-      add_scaled(coefficients[i], before.data(), residuals.row(rows[i]), features);
-      if (coefficient > 0 || !nonnegative) add_scaled(-coefficient, after.data(), residuals.row(rows[i]), features);
-    }
-    std::copy_n(after.data(), features, atoms.row(j));
+class KsvdSweep {
+ public:
+  KsvdSweep(MatrixView<const T> residuals, bool nonnegative)
+      : features_(residuals.columns),
+        block_users_(ceil_div(kBlockValues, features_)),
+        nonnegative_(nonnegative),
+        residuals_(residuals),
+        parts_(ceil_div(residuals.rows, block_users_), features_),
+        before_(features_),
+        after_(features_),
+        fitted_(residuals.rows) {}
+
+  void update(T* atom, Support users, const T* coefficients) {
+    std::copy_n(atom, features_, before_.data());
+    if (!find_direction(users, coefficients)) return;
+    refit(users, coefficients);
+    std::copy_n(after_.data(), features_, atom);
   }
+
+ private:
+  static constexpr int64_t kBlockValues = 1 << 14;
+
+  bool find_direction(Support users, const T* coefficients) {
+    for_each_block(std::ssize(users), block_users_, [&](const Block& block, int /*worker*/) {
+      multiply(coefficients + block.begin, PackedTerms{users.subspan(block.begin, block.size())},
+               std::as_const(residuals_).view(), parts_.row(block.index));
+    });
+    const T energy = std::inner_product(coefficients, coefficients + users.size(), coefficients, T{0});
+    for (int64_t i = 0; i < features_; ++i) after_[i] = energy * before_[i];
+    for (int64_t part = 0; part < ceil_div(std::ssize(users), block_users_); ++part)
+      add_scaled(T{1}, parts_.row(part), after_.data(), features_);
+    return normalise(after_.data(), features_);
+  }
+
+  // E·d⁺ = R·d⁺ + x·⟨d, d⁺⟩, which needs no E, and takes several rows at a time.
+  void refit(Support users, const T* coefficients) {
+    const T turn = dot(before_.data(), after_.data(), features_);
+    for_each_block(std::ssize(users), block_users_, [&](const Block& block, int /*worker*/) {
+      dots(after_.data(), std::as_const(residuals_).view(), users.subspan(block.begin, block.size()),
+           fitted_.data() + block.begin);
+      for (int64_t i = block.begin; i < block.end; ++i) {
+        const T coefficient = fitted_[i] + coefficients[i] * turn;
+        T* residual = residuals_.row(users[i]);
+        add_scaled(coefficients[i], before_.data(), residual, features_);
+        if (coefficient > 0 || !nonnegative_) add_scaled(-coefficient, after_.data(), residual, features_);
+      }
+    });
+  }
+
+  int64_t features_;
+  int64_t block_users_;
+  bool nonnegative_;
+  PaddedMatrix<T> residuals_;
+  PaddedMatrix<T> parts_;  // Each block's share of xR.
+  PaddedRow<T> before_;
+  PaddedRow<T> after_;
+  std::vector<T> fitted_;
+};
+
+template <typename T>
+void ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative, MatrixView<T> atoms) {
+  KsvdSweep<T> sweep(residuals, nonnegative);
+  for (int64_t j = 0; j < atoms.rows; ++j) sweep.update(atoms.row(j), users.support(j), users.row_values(j));
 }
 
 }  // namespace
