@@ -5,6 +5,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/outliers.h>
 #include <ds2p/core/state.h>
 
 namespace ds2p {
@@ -30,11 +31,12 @@ class FactoredUpdate final : public UpdateStep {
     at::Tensor targets = unit_rows(free_->update(dictionary, samples, coding));
     if (!std::isfinite(targets.sum().item<double>())) return targets;
     at::Tensor weights = energies_;
+    const at::Tensor rare = codes.indices.bincount({}, codes.atoms) < kVouchingUses;
     Dictionaries next = layers_;
     for (int64_t l = 0; l + 1 < shape_.depth(); ++l) {
       weights = weights / weights.max().clamp_min(kLeastWeight) + kLeastWeight;
       at::Tensor above = unit_rows(product(at::TensorList(layers_).slice(l + 1)));
-      next[l] = factor(l, targets, weights.sqrt(), above);
+      next[l] = factor(l, targets, weights.sqrt(), l == 0 ? rare : at::scalar_tensor(false, at::kBool), above);
       weights = next[l].to(at::kDouble).square().t().mv(weights);
       targets = above;
     }
@@ -54,14 +56,17 @@ class FactoredUpdate final : public UpdateStep {
 
  private:
   // Returns layer `l` such that targets ≈ layer · above, and moves `above` to suit. An atom keeps its support unless
-  // another is clearly better.
-  at::Tensor factor(int64_t l, const at::Tensor& targets, const at::Tensor& factors, at::Tensor& above) const {
+  // another is clearly better. A `rare` target may have been fitted to a miscoded sample, and must not pull `above`
+  // far.
+  at::Tensor factor(int64_t l, const at::Tensor& targets, const at::Tensor& factors, const at::Tensor& rare,
+                    at::Tensor& above) const {
     const CodeBudget budget{shape_.atom_sparsity(l), true, shape_.has_nonnegative_codes(l + 1)};
     Coding coding = refit_all(above, targets, SparseCodes::from_dense(layers_[l]), budget.nonnegative)
                         .improve(at::arange(targets.size(0)), pruned_omp(above, targets, budget),
                                  rounding_level(above.scalar_type()));
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
-      above = unit_rows(weighted_least_squares(above, targets, coding, factors));
+      const at::Tensor trust = at::where(rare, clipping_factors(coding), 1);
+      above = unit_rows(weighted_least_squares(above, targets, coding, factors * trust));
       coding = refit_all(above, targets, coding.codes, budget.nonnegative);
     }
     return atoms_from_codes(coding.codes);

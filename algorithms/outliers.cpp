@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/budget_fit.h>
 #include <ds2p/core/order_statistic.h>
 
 namespace ds2p {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr double kFar = 5;
 
-// Each atom's upper median of its users' residuals: [atoms] float64.
+// Each atom's upper median of its users' residuals, or 0 if they are too few to be peers: [atoms] float64.
 at::Tensor typical_residuals(const Coding& coding) {
   const SparseCodes users = coding.codes.transposed();
   const at::Tensor residuals = coding.residuals.index_select(0, users.indices);
@@ -20,7 +21,7 @@ at::Tensor typical_residuals(const Coding& coding) {
   const auto* bounds = users.offsets.const_data_ptr<int64_t>();
   std::vector<double> medians(users.rows());
   for (int64_t atom = 0; atom < users.rows(); ++atom) {
-    if (bounds[atom] == bounds[atom + 1]) continue;
+    if (bounds[atom + 1] - bounds[atom] < kVouchingUses) continue;
     double* middle = values + (bounds[atom] + bounds[atom + 1]) / 2;
     std::nth_element(values + bounds[atom], middle, values + bounds[atom + 1]);
     medians[atom] = *middle;
@@ -39,6 +40,10 @@ at::Tensor clipped_residuals(const Coding& coding) {
   const at::Tensor peers =
       at::full_like(residuals, usual).scatter_reduce_(0, coding.codes.entry_rows(), by_entry, "amax");
   return at::minimum(residuals, kFar * peers);
+}
+
+at::Tensor clipping_factors(const Coding& coding) {
+  return (clipped_residuals(coding) / coding.residuals).nan_to_num(1);
 }
 
 }  // namespace ds2p

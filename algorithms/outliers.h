@@ -9,4 +9,7 @@ namespace ds2p {
 /// test spares the users of an atom that is still wrong, which are all that can mend it.
 [[nodiscard]] at::Tensor clipped_residuals(const Coding& coding);
 
+/// What scales each sample so that its residual is the clipped one: [n] float64.
+[[nodiscard]] at::Tensor clipping_factors(const Coding& coding);
+
 }  // namespace ds2p

@@ -133,11 +133,14 @@ class AtomSearch final : public LayerLearner {
     return atoms.index_copy(0, gaps, unit_rows(spares));
   }
 
-  // Samples that are unexplained, or that an atom of their own explains.
-  [[nodiscard]] int64_t doubtful_samples(const BudgetFit& fit) const {
+  // Samples that an atom of their own explains.
+  [[nodiscard]] int64_t memorised_samples(const BudgetFit& fit) const {
     const at::Tensor uses = fit.uses();
-    return fit.unexplained().numel() +
-           (options_.warm ? 0 : uses.masked_select(uses < kVouchingUses).sum().item<int64_t>());
+    return options_.warm ? 0 : uses.masked_select(uses < kVouchingUses).sum().item<int64_t>();
+  }
+
+  [[nodiscard]] int64_t doubtful_samples(const BudgetFit& fit) const {
+    return fit.unexplained().numel() + memorised_samples(fit);
   }
 
   [[nodiscard]] bool wants_regrowth(const BudgetFit& fit) const {
@@ -211,7 +214,9 @@ class AtomSearch final : public LayerLearner {
     const double longest =
         std::clamp(kPatienceWork / work, kLeastDoubtfulPatience, options_.warm ? kMostWarmPatience : kMostPatience);
     const double doubt = doubtful_samples(fit) > 0 ? 1 : std::min(fit.noise / kHidingNoise, 1.0);
-    const double challenged = kMostPatience * std::pow(challenge_or(1) / kSeriousChallenge, 2);
+    // Memorised samples propose nothing, though they may lack an atom.
+    const double challenge = memorised_samples(fit) > 0 ? 1 : challenge_or(1);
+    const double challenged = kMostPatience * std::pow(challenge / kSeriousChallenge, 2);
     return std::clamp(doubt * longest, kLeastPatience, std::max(challenged, kLeastUnchallengedPatience));
   }
 

@@ -86,8 +86,7 @@ class LeastSquaresUpdate final : public UpdateStep {
 class RobustUpdate final : public UpdateStep {
  public:
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
-    const at::Tensor factors = (clipped_residuals(coding) / coding.residuals).nan_to_num(1);
-    return unshear(weighted_least_squares(dictionary, samples, coding, factors), coding.codes);
+    return unshear(weighted_least_squares(dictionary, samples, coding, clipping_factors(coding)), coding.codes);
   }
 };
 

@@ -1,6 +1,7 @@
 #include <ds2p/algorithms/updates.h>
 
 #include <ds2p/algorithms/altmin_coding.h>
+#include <ds2p/algorithms/factored_update.h>
 #include <ds2p/algorithms/outliers.h>
 #include <ds2p/algorithms/shear.h>
 
@@ -45,7 +46,10 @@ TEST_F(Updates, LeastSquaresOverManyAtomsMeetsTheNormalEquations) {
   EXPECT_THAT(test::with_threads(3, solve), tensor_eq(solved));
 }
 
-TEST_F(Updates, KsvdMatchesItsDefinition) {
+TEST_F(Updates, KsvdMatchesItsDefinitionAtAnyThreadCount) {
+  signals = gaussian({20000, 9}, 1);  // Enough for threads to share each atom's users.
+  coding = code_all(atoms, signals, OmpOptions{.sparsity = 3});
+  codes = coding.codes.to_dense();
   const at::Tensor expected = atoms.clone();
   for (int64_t j = 0; j < atoms.size(0); ++j) {
     const at::Tensor own = codes.select(1, j);
@@ -53,8 +57,9 @@ TEST_F(Updates, KsvdMatchesItsDefinition) {
     expected[j] = unit_rows(own.unsqueeze(0).mm(rest))[0];
     own.copy_(rest.mv(expected[j]));
   }
-  test::for_each_simd_target(
-      [&] { EXPECT_THAT(ksvd_update(false)->update(atoms, signals, coding), TensorNear(expected, 1e-12)); });
+  const auto sweep = [&] { return ksvd_update(false)->update(atoms, signals, coding); };
+  test::for_each_simd_target([&] { EXPECT_THAT(sweep(), TensorNear(expected, 1e-12)); });
+  EXPECT_THAT(test::with_threads(3, sweep), tensor_eq(test::with_threads(1, sweep)));
 }
 
 TEST_F(Updates, OnlineDescentEndsWhereTheGradientIsAlongEachAtom) {
@@ -98,6 +103,18 @@ TEST_F(Updates, OnlyALoneBadSampleCountsAsAnOutlier) {
   residuals[1] = 1;
   expected[1] = 5e-3;
   EXPECT_THAT(clipped_residuals({single, residuals}), tensor_eq(expected));
+}
+
+TEST_F(Updates, ASpareAtomThatFitsOneWildSampleDoesNotMoveTheOuterLayer) {
+  const Dictionaries layers{project_atoms(gaussian({60, 13}, 2), 2, false), atoms};
+  const at::Tensor dictionary = unit_rows(product(layers));
+  // Four samples of each atom, but one of the last.
+  codes = at::eye(60, at::kDouble).repeat_interleave(4, 0).slice(0, 0, -3);
+  signals = codes.mm(dictionary);
+  signals[-1] = gaussian({9}, 3);
+  const auto update = factored_update({.atoms = {60, 13}, .sparsity = {1, 2}}, layers, least_squares_update());
+  const at::Tensor moved = update->update(dictionary, signals, {SparseCodes::from_dense(codes), {}});
+  EXPECT_THAT(update->layers(moved).back(), TensorNear(atoms, 1e-8));
 }
 
 TEST_F(Updates, AlgorithmOneThresholdsAtNineTimesSparsityTimesEpsilon) {
