@@ -56,8 +56,7 @@ class FactoredUpdate final : public UpdateStep {
 
  private:
   // Returns layer `l` such that targets ≈ layer · above, and moves `above` to suit. An atom keeps its support unless
-  // another is clearly better. A `rare` target may have been fitted to a miscoded sample, and must not pull `above`
-  // far.
+  // another is clearly better. A `rare` target may only fit a miscoded sample, so its pull on `above` is clipped.
   at::Tensor factor(int64_t l, const at::Tensor& targets, const at::Tensor& factors, const at::Tensor& rare,
                     at::Tensor& above) const {
     const CodeBudget budget{shape_.atom_sparsity(l), true, shape_.has_nonnegative_codes(l + 1)};
