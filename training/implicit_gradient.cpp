@@ -4,6 +4,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/coding.h>
 #include <ds2p/core/error.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/kernels/cpu/support_solve.h>
@@ -38,7 +39,7 @@ at::Tensor dictionary_gradient(const SparseCodes& codes, const SparseCodes& adjo
                                const at::Tensor& signal_gradient, const at::Tensor& atoms, bool diagonal) {
   if (codes.rows() == 0) return at::zeros_like(atoms);
   if (!diagonal) {
-    return reconstruct(adjoints.transposed(), signals - reconstruct(codes, atoms))
+    return reconstruct(adjoints.transposed(), residuals_of(atoms, signals, codes))
         .sub_(reconstruct(codes.transposed(), signal_gradient));
   }
   const at::Tensor own = atoms.new_zeros({codes.atoms}).index_add_(0, codes.indices, codes.values * adjoints.values);
