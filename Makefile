@@ -5,7 +5,7 @@ export PATH := $(ENV)/bin:$(PATH)
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
 
-CHECKS := $(addprefix check-,examples python clone package fetch wheel sanitize)
+CHECKS := $(addprefix check-,examples verdict python clone package fetch wheel sanitize)
 PACKAGE_FLAGS = --test skip
 
 # $(call make-env,MANIFEST,PREFIX)
@@ -77,6 +77,10 @@ package: build
 # The slow checks, which docs/architecture.md lists.
 check-full: $(CHECKS)
 
+check-verdict: build
+	cmake --build build --parallel $(JOBS) --target ds2p_tests
+	DS2P_VERDICT_INSTANCES=640 build/bin/ds2p_tests --gtest_filter='Verdict.OverGenerated*'
+
 check-sanitize: env
 	$(call test-preset,sanitize)
 
@@ -107,7 +111,8 @@ check-python: build bench-env
 	  build/python/data.npy build/python/own.npz
 
 clean:
-	rm -rf build
+	@if ls build/CMakeCache.txt build/*/CMakeCache.txt 2>/dev/null | grep -q .; then rm -rf build; \
+	elif [ -e build ]; then echo "build holds nothing that make built, so it stays." >&2; fi
 
 env:
 	$(call make-env,environment.yml,.env)
