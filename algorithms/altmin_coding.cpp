@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/core/learner.h>
 #include <ds2p/core/state.h>
 
 namespace ds2p {
@@ -22,14 +23,15 @@ class ScheduledCoding final : public CodingStep {
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
     lasso_.tolerance = epsilons_[std::min(calls_++, std::ssize(epsilons_) - 1)];
     const double cutoff = threshold_ * lasso_.tolerance;
-    const SparseCoder coder(dictionary, samples.size());
-    Coding coding = code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& /*block*/) {
-      const SparseCodes codes = coder.encode(signals, lasso_);
-      return codes.filter(codes.values.abs() > cutoff);
-    });
-    require(coding.codes.entries() > 0,
-            "ε = {} and a threshold of {:.3g} zero every code: lower altmin.epsilons or altmin.threshold",
-            lasso_.tolerance, cutoff);
+    Coding coding = code_all(dictionary, samples, lasso_,
+                             [&](const at::Tensor& /*atoms*/, const at::Tensor& /*signals*/, const SparseCodes& codes) {
+                               return codes.filter(codes.values.abs() > cutoff);
+                             });
+    if (coding.codes.entries() == 0) {
+      throw Divergence(
+          fmt::format("ε = {} and a threshold of {:.3g} zero every code: lower altmin.epsilons or altmin.threshold",
+                      lasso_.tolerance, cutoff));
+    }
     return coding;
   }
 
@@ -120,11 +122,10 @@ class AdaptiveCoding final : public CodingStep {
   [[nodiscard]] int64_t longest_path() const { return 2 * budget_.sparsity + 16; }
 
   [[nodiscard]] SparseCodes recode(const at::Tensor& dictionary, const Source& samples) const {
-    const SparseCoder coder(dictionary, samples.size(), lasso_);
-    const auto code = [&](const at::Tensor& signals, const Block& /*block*/) {
-      return refit(dictionary, signals, coder.encode(signals, lasso_), budget_.nonnegative);
+    const auto refitted = [&](const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes) {
+      return refit(atoms, signals, codes, budget_.nonnegative);
     };
-    return code_blocks(dictionary, samples, code).codes;
+    return code_all(dictionary, samples, lasso_, refitted).codes;
   }
 
   CodeBudget budget_;

@@ -16,12 +16,12 @@ constexpr int64_t kRetriedShare = 20;
 
 Coding pruned(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
               const CoderOptions& options) {
-  const SparseCoder coder(dictionary, samples.size(), options);
-  return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& /*block*/) {
-    SparseCodes codes = coder.encode(signals, options);
-    if (std::holds_alternative<LassoOptions>(options)) codes = refit(dictionary, signals, codes, budget.nonnegative);
-    return refit(dictionary, signals, codes.keep_largest(budget.sparsity), budget.nonnegative);
-  });
+  return code_all(dictionary, samples, options,
+                  [&](const at::Tensor& atoms, const at::Tensor& signals, SparseCodes codes) {
+                    if (std::holds_alternative<LassoOptions>(options))
+                      codes = refit(atoms, signals, codes, budget.nonnegative);
+                    return refit(atoms, signals, codes.keep_largest(budget.sparsity), budget.nonnegative);
+                  });
 }
 
 OmpOptions greedy_to(int64_t length, const at::Tensor& dictionary, const CodeBudget& budget) {

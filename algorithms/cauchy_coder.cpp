@@ -4,6 +4,8 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/cancellation.h>
+
 namespace ds2p {
 
 // Each iteration takes a gradient step on the fit, with momentum, and then the exact step on the parabola that touches
@@ -15,6 +17,7 @@ at::Tensor cauchy_codes(const at::Tensor& dictionary, const at::Tensor& signals,
   at::Tensor codes = signals.new_zeros({signals.size(0), dictionary.size(0)});
   at::Tensor point = codes;
   for (int64_t k = 0; k < iterations; ++k) {
+    check_deadline();
     const at::Tensor spread = codes.square().add_(width * width);
     const at::Tensor next = at::addmm(point, at::addmm(signals, point, dictionary, 1, -1), dictionary.t(), 1, step);
     next.mul_(spread).div_(spread.add_(2 * step * lambda * width));

@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/reduction.h>
 #include <ds2p/kernels/cpu/pages.h>
 
 namespace ds2p {
@@ -58,16 +59,21 @@ Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
   return {samples.division().whole(SparseCodes::concatenate(parts)), samples.division().whole(residuals)};
 }
 
-Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options) {
-  const SparseCoder coder(dictionary, samples.size(), options);
-  return code_blocks(dictionary, samples,
-                     [&](const at::Tensor& signals, const Block& /*block*/) { return coder.encode(signals, options); });
+Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options,
+                const Amendment& amend) {
+  const Reduction small = reduced(dictionary, samples);
+  const SparseCoder coder(small.dictionary, samples.size(), options);
+  return code_blocks(small.dictionary, small.samples, [&](const at::Tensor& signals, const Block& /*block*/) {
+    const SparseCodes codes = coder.encode(signals, options);
+    return amend ? amend(small.dictionary, signals, codes) : codes;
+  });
 }
 
 Coding refit_all(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes, bool nonnegative) {
+  const Reduction small = reduced(dictionary, samples);
   const SparseCodes own = samples.division().own(codes);
-  return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& block) {
-    return refit(dictionary, signals, own.slice(block.begin, block.end), nonnegative);
+  return code_blocks(small.dictionary, small.samples, [&](const at::Tensor& signals, const Block& block) {
+    return refit(small.dictionary, signals, own.slice(block.begin, block.end), nonnegative);
   });
 }
 

@@ -32,8 +32,11 @@ struct Coding {
 /// Codes `samples` block by block with `code(signals, block)`. In a team, the blocks are of this process's own rows.
 [[nodiscard]] Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
                                  const std::function<SparseCodes(const at::Tensor&, const Block&)>& code);
-
-[[nodiscard]] Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options);
+/// With a coder, and then `amend(dictionary, signals, codes)` for each block if it is given. That may see the
+/// dictionary and the signals `reduced`.
+using Amendment = std::function<SparseCodes(const at::Tensor&, const at::Tensor&, const SparseCodes&)>;
+[[nodiscard]] Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options,
+                              const Amendment& amend = nullptr);
 
 /// Least squares on the supports of `codes`.
 [[nodiscard]] Coding refit_all(const at::Tensor& dictionary, const Source& samples, const SparseCodes& codes,

@@ -11,17 +11,19 @@
 
 #include <ds2p/core/model.h>
 #include <ds2p/core/source.h>
+#include <ds2p/data/standout.h>
 
 namespace ds2p {
 
 enum class Finding : uint8_t {
   kExact,        ///< The samples are explained to rounding.
   kNoisy,        ///< They are explained up to an even noise.
-  kIncomplete,   ///< Most are, and the rest show that atoms are missing or wrong.
-  kApproximate,  ///< So much is left that the data is not this sparse, or that the learner failed.
+  kIncomplete,   ///< The data is sparse, and atoms are missing, wrong, or not pinned down by it.
+  kApproximate,  ///< The data is not a few of these atoms plus noise, as is usual for natural data.
+  kUnjudged,     ///< A time limit or an interrupt left no time to tell.
 };
-constexpr std::array<std::string_view, 4> names(Finding /*tag*/) {
-  return {"exact", "noisy", "incomplete", "approximate"};
+constexpr std::array<std::string_view, 5> names(Finding /*tag*/) {
+  return {"exact", "noisy", "incomplete", "approximate", "unjudged"};
 }
 
 /// Atoms of one dictionary, counted from 0.
@@ -30,20 +32,22 @@ struct DoubtfulAtoms {
   std::vector<int64_t> rare = {};
   std::vector<int64_t> duplicate = {};
   std::vector<int64_t> poor = {};
+  std::vector<int64_t> ambiguous = {};
 
   static void describe(auto& field) {
     using Self = DoubtfulAtoms;
     field("span", &Self::span, Any{}, "The layers that the dictionary stands for.");
     field("rare", &Self::rare, Any{}, "Used by fewer than 3 samples, or by fewer than 3 atoms that are not rare.");
-    field("duplicate", &Self::duplicate, Any{}, "With |cos| > 0.99 to another atom.");
+    field("duplicate", &Self::duplicate, Any{}, "With |cos| > 0.99 to an atom that is used more.");
     field("poor", &Self::poor, Any{}, "Their users are badly fitted far more often than chance allows.");
+    field("ambiguous", &Self::ambiguous, Any{}, "Other atoms in their place would fit as well.");
   }
 };
 
 /// Each list of `DoubtfulAtoms`, with the words for it.
-inline constexpr std::array kDoubts{std::pair{&DoubtfulAtoms::poor, "poorly fitting"},
-                                    std::pair{&DoubtfulAtoms::rare, "rarely used"},
-                                    std::pair{&DoubtfulAtoms::duplicate, "near-duplicate"}};
+inline constexpr std::array kDoubts{
+    std::pair{&DoubtfulAtoms::poor, "poorly fitting"}, std::pair{&DoubtfulAtoms::ambiguous, "ambiguous"},
+    std::pair{&DoubtfulAtoms::rare, "rarely used"}, std::pair{&DoubtfulAtoms::duplicate, "near-duplicate"}};
 
 struct Diagnosis {
   Finding finding = Finding::kApproximate;
@@ -53,6 +57,7 @@ struct Diagnosis {
   double explained = 0;
   std::optional<double> held_out_explained = std::nullopt;
   std::vector<DoubtfulAtoms> doubtful = {};
+  std::optional<Standout> standout = std::nullopt;
 
   static void describe(auto& field) {
     using Self = Diagnosis;
@@ -63,13 +68,19 @@ struct Diagnosis {
     field("explained", &Self::explained, Any{}, "The share of training samples that are explained.");
     field("held_out_explained", &Self::held_out_explained, Any{}, "The same for held-out samples.");
     field("doubtful", &Self::doubtful, Any{}, "For each dictionary, the deepest first.");
+    field("standout", &Self::standout, Any{}, "What holds nearly all of the data's energy, if anything does.");
   }
 
-  [[nodiscard]] bool alarming() const { return finding == Finding::kIncomplete || finding == Finding::kApproximate; }
+  /// Whether the user has something to mend. An approximate fit is not that, and nor is the large mean of, say,
+  /// spectra.
+  [[nodiscard]] bool alarming() const { return finding == Finding::kIncomplete || (standout && !standout->is_mean()); }
 };
 
-/// Codes a bounded sample of `training` [n, features], and all of `held_out` [m, features] if it is defined, to the
+/// Judges by bounded samples of `training` [n, features] and, if it is defined, of `held_out` [m, features], at the
 /// budget that `model.encoder` records.
 [[nodiscard]] Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor& held_out = {});
+/// The same, for a caller that has already looked for a `standout` in all the data.
+[[nodiscard]] Diagnosis diagnose(const Model& model, const Source& training, const Source& held_out,
+                                 const std::optional<Standout>& standout);
 
 }  // namespace ds2p

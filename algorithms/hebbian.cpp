@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/state.h>
 
 namespace ds2p {
@@ -41,7 +42,8 @@ class HebbianLearner final : public Learner {
 
   Step step(const Source& batch) override {
     place_threshold(batch);
-    const at::Tensor gram = rule_ == HebbianRule::kUnbiased ? dictionary_.mm(dictionary_.t()) : at::Tensor();
+    const at::Tensor gram =
+        rule_ == HebbianRule::kUnbiased ? blocked_product(dictionary_, dictionary_.t()) : at::Tensor();
     const Source own = batch.own();
     const Sums sums{at::zeros_like(dictionary_), at::zeros({4}, at::kDouble)};
     reduce_blocks(

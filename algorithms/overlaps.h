@@ -13,4 +13,7 @@ namespace ds2p {
 [[nodiscard]] std::tuple<at::Tensor, at::Tensor> largest_overlaps(const at::Tensor& atoms, int64_t count,
                                                                   bool keep_sign = false);
 
+/// Each atom's largest |inner product| with one before it, or 0: [atoms].
+[[nodiscard]] at::Tensor overlaps_with_earlier(const at::Tensor& atoms, bool keep_sign);
+
 }  // namespace ds2p

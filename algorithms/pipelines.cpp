@@ -9,6 +9,7 @@
 #include <ds2p/algorithms/budget_fit.h>
 #include <ds2p/algorithms/factored_update.h>
 #include <ds2p/algorithms/starts.h>
+#include <ds2p/core/state.h>
 #include <ds2p/data/survey.h>
 
 namespace ds2p {
@@ -26,8 +27,14 @@ class Pipeline : public Learner {
   [[nodiscard]] std::optional<int64_t> batch_size() const final {
     return learner_ ? learner_->batch_size() : std::nullopt;
   }
-  Step step(const Source& batch) final { return learner_->step(batch); }
-  void exchange(State& state) final { learner_->exchange(state); }
+  Step step(const Source& batch) final {
+    codes_ = {};
+    return learner_->step(batch);
+  }
+  void exchange(State& state) final {
+    if (state.restoring()) codes_ = {};
+    learner_->exchange(state);
+  }
 
  protected:
   [[nodiscard]] const Shape& shape() const { return shape_; }
@@ -42,6 +49,7 @@ class Pipeline : public Learner {
   // The stage learns from `trusted`, and codes all of `samples`. `first` is its start, or undefined.
   Source begin(const Source& samples, const Source& trusted, int64_t layer, const at::Tensor& first,
                const CodeBudget& budget, const AlternationOptions& atoms) {
+    codes_ = {};
     samples_ = samples;
     budget_ = budget;
     learner_ = options_.make(
@@ -54,10 +62,17 @@ class Pipeline : public Learner {
   // Samples too many for one step are also too many to keep the codes of.
   void keep_one_batch() {
     if (const auto rows = batch_size()) samples_ = samples_.sample(*rows, Random(options_.seed, "kept samples"));
+    codes_ = {};
   }
 
   // The stage's samples, coded for the dictionary as it is now.
   [[nodiscard]] SparseCodes codes() const {
+    if (!codes_.offsets.defined()) codes_ = fresh_codes();
+    return codes_;
+  }
+
+ private:
+  [[nodiscard]] SparseCodes fresh_codes() const {
     const std::optional<SparseCodes> last = learner_->last_codes();
     if (last && !budget_.per_code) return refit_all(dictionary(), samples_, *last, budget_.nonnegative).codes;
     // These codes may become atoms, so none may be too long or needlessly empty.
@@ -70,7 +85,6 @@ class Pipeline : public Learner {
     return kept.improve(at::arange(samples_.size()), fresh, rounding).codes;
   }
 
- private:
   static constexpr double kRoundings = 50;
 
   Shape shape_;
@@ -80,6 +94,7 @@ class Pipeline : public Learner {
   Source samples_ = at::empty({0, 0});
   CodeBudget budget_;
   std::unique_ptr<LayerLearner> learner_;
+  mutable SparseCodes codes_;  // Kept until the next step.
 };
 
 class ForwardPipeline final : public Pipeline {

@@ -8,6 +8,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/budget_fit.h>
+#include <ds2p/algorithms/reduction.h>
 
 namespace ds2p {
 
@@ -37,16 +38,22 @@ int64_t estimate_sparsity(const at::Tensor& dictionary, const Source& samples, i
 }
 
 SparsityTrial try_sparsity(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget) {
-  constexpr int64_t kSamples = 512;
+  // Fewer where a code costs a great many multiply-adds.
+  constexpr int64_t kWork = 5'000'000'000;
+  constexpr int64_t kLeast = 96;
+  constexpr int64_t kMost = 512;
+  const int64_t count = std::clamp(kWork / budget.sparsity / dictionary.numel(), kLeast, kMost);
   constexpr double kNothingLeft = 0.01;
 
   // The last atom within the budget lowers the logarithm of the residual this many times as far as the next does.
   constexpr double kKnee = 3;
-  const at::Tensor signals = unit_rows(samples.sample(kSamples, Random(0, "trial")).gathered());
+  const Reduction small = reduced(dictionary, samples.sample(count, Random(0, "trial")));
+  const at::Tensor signals = unit_rows(small.samples.gathered());
   const auto left = [&](int64_t length) {
-    return length == 0
-               ? 1
-               : pruned_omp(dictionary, signals, {length, true, budget.nonnegative}).residuals.median().item<double>();
+    return length == 0 ? 1
+                       : pruned_omp(small.dictionary, signals, {length, true, budget.nonnegative})
+                             .residuals.median()
+                             .item<double>();
   };
   const double residual = left(budget.sparsity);
   return {residual, residual < kNothingLeft || std::log(left(budget.sparsity - 1) / residual) >

@@ -70,10 +70,10 @@ class PairSearch {
         seed_(seed),
         found_(samples_.new_empty({0, data.features()})) {}
 
-  at::Tensor run() {
+  at::Tensor run(const Deadline* deadline) {
     for (int64_t round = 0, barren = 0; found_.size(0) < count_ && barren < kBarrenRounds; ++round) {
       const int64_t before = found_.size(0);
-      try_pairs(Random(seed_, "pairs", round));
+      if (!finish_by(deadline, [&] { try_pairs(Random(seed_, "pairs", round)); })) break;
       barren = found_.size(0) > before ? 0 : barren + 1;
     }
     return found_;
@@ -134,8 +134,9 @@ class PairSearch {
 
 }  // namespace
 
-at::Tensor spectral_atoms(const Source& data, int64_t count, int64_t sparsity, Eigensolver solver, int64_t seed) {
-  return PairSearch(data, count, sparsity, solver, seed).run();
+at::Tensor spectral_atoms(const Source& data, int64_t count, int64_t sparsity, Eigensolver solver, int64_t seed,
+                          const Deadline* deadline) {
+  return PairSearch(data, count, sparsity, solver, seed).run(deadline);
 }
 
 }  // namespace ds2p

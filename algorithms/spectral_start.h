@@ -6,14 +6,16 @@
 #include <cstdint>
 
 #include <ds2p/algorithms/coding.h>
+#include <ds2p/core/cancellation.h>
 
 namespace ds2p {
 
 /// Neither forms M. Power iteration moves once a pass over the samples, and Oja's rule after every few of them.
 enum class Eigensolver : uint8_t { kPower, kOja };
 
-/// Up to `count` distinct atoms, [m, features] with unit rows: fewer if no more pairs pass the test.
+/// Up to `count` distinct atoms, [m, features] with unit rows: fewer if no more pairs pass the test, or at the
+/// `deadline`.
 [[nodiscard]] at::Tensor spectral_atoms(const Source& data, int64_t count, int64_t sparsity, Eigensolver solver,
-                                        int64_t seed);
+                                        int64_t seed, const Deadline* deadline = nullptr);
 
 }  // namespace ds2p

@@ -8,6 +8,8 @@
 #include <ds2p/algorithms/coding.h>
 #include <ds2p/algorithms/dct.h>
 #include <ds2p/algorithms/spectral_start.h>
+#include <ds2p/core/blocked_product.h>
+#include <ds2p/core/cancellation.h>
 
 namespace ds2p {
 namespace {
@@ -15,12 +17,16 @@ namespace {
 // The right singular vectors that the samples have any energy along, the strongest first.
 at::Tensor singular_vectors(const Source& data, int64_t count, int64_t seed) {
   const at::Tensor rows = bounded_sample(data, data.features(), 1, seed).all().to(at::kDouble);
-  const auto [left, values, right] = at::linalg_svd(rows, /*full_matrices=*/false);
-  return right.index({values > 1e-6 * values[0]}).slice(0, 0, count);
+  // From the smaller of the two Gram matrices, which is many times quicker than an SVD.
+  const bool tall = rows.size(0) >= rows.size(1);
+  const auto [values, vectors] =
+      at::linalg_eigh(tall ? blocked_product(rows.t(), rows) : blocked_product(rows, rows.t()));
+  const at::Tensor leading = vectors.t().index({values > 1e-12 * values[-1]}).flip(0).slice(0, 0, count);
+  return tall ? leading : blocked_product(leading, rows);
 }
 
 at::Tensor outer_atoms(Start kind, const Shape& shape, const Source& data, int64_t seed,
-                       const std::vector<int64_t>& grid) {
+                       const std::vector<int64_t>& grid, const Deadline* deadline) {
   const int64_t count = shape.atoms.back();
   const int64_t sparsity = std::max<int64_t>(shape.hidden_sparsity(shape.depth() - 1), 2);
   switch (kind) {
@@ -31,9 +37,9 @@ at::Tensor outer_atoms(Start kind, const Shape& shape, const Source& data, int64
     case Start::kSvd:
       return singular_vectors(data, count, seed);
     case Start::kSpectral:
-      return spectral_atoms(data, count, sparsity, Eigensolver::kPower, seed);
+      return spectral_atoms(data, count, sparsity, Eigensolver::kPower, seed, deadline);
     case Start::kSpectralOja:
-      return spectral_atoms(data, count, sparsity, Eigensolver::kOja, seed);
+      return spectral_atoms(data, count, sparsity, Eigensolver::kOja, seed, deadline);
     default:
       return at::empty({0, data.features()});
   }
@@ -49,12 +55,13 @@ at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
 }
 
 Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
-                        const std::vector<int64_t>& grid) {
+                        const std::vector<int64_t>& grid, std::optional<double> run_seconds) {
+  const Deadline deadline(run_seconds ? std::optional(*run_seconds / 2) : std::nullopt, nullptr);
   Dictionaries start(shape.depth());
   for (int64_t l = shape.depth() - 1; l >= 0; --l) {
     at::Tensor atoms = sample_atoms(data, shape.atoms[l], Random(seed, "start", l));
     if (l + 1 == shape.depth()) {
-      const at::Tensor chosen = unit_rows(outer_atoms(kind, shape, data, seed, grid));
+      const at::Tensor chosen = unit_rows(outer_atoms(kind, shape, data, seed, grid, &deadline));
       atoms.slice(0, 0, chosen.size(0)).copy_(chosen);
     } else {
       const at::Tensor above = product(at::TensorList(start).slice(l + 1));

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -22,8 +23,10 @@ constexpr std::array<std::string_view, 6> names(Start /*tag*/) {
 
 /// The outermost layer is of the given `kind`, and samples make up for any atoms that it lacks. An inner layer's atoms
 /// are the codes of samples over the layers above, or random ones for a random start. `grid` holds the sides of the
-/// grid on which the features lie, for the DCT; empty, they lie on a line.
+/// grid on which the features lie, for the DCT; empty, they lie on a line. A spectral start takes at most half of
+/// `run_seconds`.
 [[nodiscard]] Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
-                                      const std::vector<int64_t>& grid = {});
+                                      const std::vector<int64_t>& grid = {},
+                                      std::optional<double> run_seconds = std::nullopt);
 
 }  // namespace ds2p

@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 
 #include <ds2p/algorithms/cholesky.h>
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/algorithms/outliers.h>
 #include <ds2p/algorithms/shear.h>
 #include <ds2p/core/blocked_product.h>
+#include <ds2p/core/cancellation.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/state.h>
@@ -27,15 +30,29 @@ at::Tensor own_residuals(const at::Tensor& dictionary, const Source& samples, co
   return residuals_of(dictionary, samples.own(), samples.division().own(codes));
 }
 
+// Touching gigabytes takes seconds, so it is shared out, and can be cancelled.
+at::Tensor zero_gram(const at::Tensor& dictionary) {
+  const at::Tensor gram = dictionary.new_empty({dictionary.size(0), dictionary.size(0)});
+  for_each_block(gram.size(0), ceil_div(kChunkValues, gram.size(0)),
+                 [&](const Block& block, int /*worker*/) { gram.slice(0, block.begin, block.end).zero_(); });
+  return gram;
+}
+
+// XᵀY for sparse signals Y: [atoms, features].
+at::Tensor sparse_targets(const SparseCodes& codes, const SparseCodes& signals) {
+  return reconstruct(signals.transposed(), codes.to_dense()).t();
+}
+
 // gram += XᵀX and targets += XᵀY. Threads split the atoms, so the order of each sum is that of the samples.
-void add_sums(const SparseCodes& codes, const at::Tensor& signals, const at::Tensor& gram, const at::Tensor& targets) {
+void add_sums(const SparseCodes& codes, const Source& signals, const at::Tensor& gram, const at::Tensor& targets) {
   if (codes.rows() == 0) return;
   const SparseCodes users = codes.transposed();
   AT_DISPATCH_FLOATING_TYPES(gram.scalar_type(), "add_code_gram", [&] {
     cpu::AtomUpdates<scalar_t>::add_code_gram(sparse_view<scalar_t>(codes), sparse_view<scalar_t>(users),
                                               matrix_view<scalar_t>(gram));
   });
-  targets.add_(reconstruct(users, signals));
+  targets.add_(signals.is_sparse() ? sparse_targets(codes, signals.sparse_slice(0, signals.size()))
+                                   : reconstruct(users, signals.all()));
 }
 
 // Goes through the atoms in blocks. What the other blocks' atoms explain of a block's targets is one matrix product.
@@ -66,14 +83,19 @@ class LeastSquaresUpdate final : public UpdateStep {
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const Source own = samples.own();
     const SparseCodes codes = samples.division().own(coding.codes);
-    const at::Tensor gram = dictionary.new_zeros({codes.atoms, codes.atoms});
+    const at::Tensor gram = zero_gram(dictionary);
     const at::Tensor targets = at::zeros_like(dictionary);
-    const int64_t chunk = std::max(kChunkValues / samples.features(), Source::kBlockRows);
+    // Residuals are dense, so with sparse samples the sum is taken as XᵀY − XᵀX·D.
+    const bool sparse = samples.is_sparse();
+    const int64_t chunk = std::max(kChunkValues / (sparse ? codes.atoms : samples.features()), Source::kBlockRows);
     for (int64_t begin = 0; begin < own.size(); begin += chunk) {
-      const SparseCodes some = codes.slice(begin, std::min(begin + chunk, own.size()));
-      add_sums(some, residuals_of(dictionary, own, some, begin), gram, targets);
+      const int64_t end = std::min(begin + chunk, own.size());
+      const SparseCodes some = codes.slice(begin, end);
+      add_sums(some, sparse ? own.subset(at::arange(begin, end)) : residuals_of(dictionary, own, some, begin), gram,
+               targets);
     }
     for (const at::Tensor& sums : {gram, targets}) samples.division().sum(sums);
+    if (sparse) targets.sub_(blocked_product(gram, dictionary));
     const at::Tensor usage = gram.diagonal();
     usage.mul_(1 + kRidge * rounding_level(dictionary.scalar_type())).masked_fill_(usage == 0, 1);
     return solve_by_cholesky(gram, targets).add_(dictionary);
@@ -114,18 +136,19 @@ class OnlineUpdate final : public UpdateStep {
  public:
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
-    if (!gram_.defined()) {
-      gram_ = dictionary.new_zeros({codes.atoms, codes.atoms});
-      targets_ = at::zeros_like(dictionary);
-    }
     // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
     constexpr double kForgetting = 25;
-    const double before = std::exchange(seen_, seen_ + static_cast<double>(samples.size()));
+    const double seen = seen_ + static_cast<double>(samples.size());
     // In a team, the leader alone brings the old sums.
     const Division& division = samples.division();
-    const double kept = leads(division.team()) ? std::pow(before / seen_, kForgetting) : 0;
-    add_sums(division.own(codes), samples.own().all(), gram_.mul_(kept), targets_.mul_(kept));
-    for (const at::Tensor& sums : {gram_, targets_}) division.sum(sums);
+    const double kept = leads(division.team()) ? std::pow(seen_ / seen, kForgetting) : 0;
+    // Sums that a cancelled step began are dropped, and older ones are brought to an end.
+    const bool first = !gram_.defined();
+    const at::Tensor gram = first ? zero_gram(dictionary) : gram_.mul_(kept);
+    const at::Tensor targets = first ? at::zeros_like(dictionary) : targets_.mul_(kept);
+    finish_by(nullptr, [&] { add_sums(division.own(codes), samples.own(), gram, targets); });
+    for (const at::Tensor& sums : {gram, targets}) division.sum(sums);
+
     // Each atom is held back by one typical use of itself. Otherwise a rare atom, whose sums have been forgotten, would
     // jump to fit the first tiny entry that noise gives it. It is held back further by what the codes leave, which is
     // noise to the update: this is a Gaussian prior around the atom, and without it a batch is overfitted.
@@ -133,10 +156,10 @@ class OnlineUpdate final : public UpdateStep {
     const double typical_use = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
     const double noise = coding.residuals.defined() ? std::pow(coding.rms_residual(), 2) : 0;
     const double inertia = typical_use + kPriorPrecision * noise;
-    const at::Tensor usage = gram_.diagonal().clone();
-    gram_.diagonal().add_(inertia);
-    const at::Tensor atoms = descend_coordinates(gram_, targets_.add(dictionary, inertia), dictionary);
-    gram_.diagonal().copy_(usage);
+    const auto restore = c10::make_scope_exit([&, usage = gram.diagonal().clone()] { gram.diagonal().copy_(usage); });
+    gram.diagonal().add_(inertia);
+    const at::Tensor atoms = descend_coordinates(gram, targets.add(dictionary, inertia), dictionary);
+    std::tie(gram_, targets_, seen_) = std::tuple(gram, targets, seen);
     return atoms;
   }
 
@@ -188,12 +211,11 @@ class GradientUpdate final : public UpdateStep {
 at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& samples, const Coding& coding,
                                   const at::Tensor& factors) {
   const at::Tensor scales = factors.to(dictionary.dtype());
-  const Source weighted(samples.size(), samples.features(), [&](const at::Tensor& rows) {
-    return samples.rows(rows) * scales.index_select(0, rows).unsqueeze(1);
-  });
+  const Source weighted =
+      samples.map_entries([&](const at::Tensor& values, const at::Tensor& rows) { return values * scales.take(rows); });
   Coding scaled = coding;
   scaled.codes.values = coding.codes.values * scales.index_select(0, coding.codes.entry_rows());
-  return LeastSquaresUpdate().update(dictionary, weighted.divided(samples.division()), scaled);
+  return LeastSquaresUpdate().update(dictionary, weighted, scaled);
 }
 
 std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }

@@ -1,17 +1,15 @@
 #include <ds2p/cli/commands.h>
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 #include <map>
 
-#include <unistd.h>
-
 #include <ds2p/cli/progress.h>
+#include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
 #include <ds2p/core/files.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/codec.h>
+#include <ds2p/experiments/config_keys.h>
 #include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
 #include <ds2p/io/inputs.h>
@@ -23,8 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::atomic<bool> interrupted = false;
-
 int conclude(const std::vector<Run>& runs, const Arguments& arguments, Streams streams) {
   if (!leads(arguments.team)) return 0;
   if (!runs.empty()) streams.messages << "Data: " << runs.front().summary.data << '\n';
@@ -32,32 +28,16 @@ int conclude(const std::vector<Run>& runs, const Arguments& arguments, Streams s
   const auto any = [&](Stop stop) {
     return std::ranges::any_of(runs, [&](const Run& run) { return run.summary.training.stop() == stop; });
   };
-  if (any(Stop::kInterrupted)) return kExitInterrupted;
+  if (any(Stop::kInterrupted) || stop_requested()) return kExitInterrupted;
   return any(Stop::kDiverged) ? kExitFailed : 0;
 }
 
-// Before any work, so that none is lost.
-void check_out(const Arguments& arguments) {
-  fs::path folder = fs::absolute(arguments.out);
-  if (!fs::is_directory(folder)) folder = folder.parent_path();
-  while (::access(folder.c_str(), F_OK) != 0) folder = folder.parent_path();
-  require(fs::is_directory(folder) && ::access(folder.c_str(), W_OK) == 0,
-          "--out cannot go into {}: choose a folder that is writable", folder.string());
-  for (const fs::path& input : {arguments.model, arguments.input, arguments.mask.value_or("")}) {
-    std::error_code missing;
-    require(!fs::equivalent(file_of(input), arguments.out, missing),
-            "--out is {}, which is also an input: choose another file", input.string());
-  }
-}
-
 Restoration restoration_of(const Arguments& arguments, Streams streams) {
-  check_out(arguments);
   return {arguments.input, arguments.out, arguments.overwrite, notes_on(streams.messages),
           show_share(streams.messages)};
 }
 
 SavedModel model_of(const Arguments& arguments) {
-  check_out(arguments);
   SavedModel saved = open_model(arguments.model);
   if (arguments.dtype)
     saved.model = saved.model.to(parse_options<LearnOptions>({{"dtype", *arguments.dtype}}).scalar_type());
@@ -66,18 +46,16 @@ SavedModel model_of(const Arguments& arguments) {
 
 }  // namespace
 
-const std::atomic<bool>& stop_on_signals() {
-  interrupted = false;
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-  return interrupted;
-}
-
-WatchMaker progress_on(std::ostream& messages) {
-  stop_on_signals();
-  return [&messages](const std::string& name) { return show_progress(name, messages, interrupted); };
+WatchMaker progress_on(std::ostream& messages, const TeamPointer& team) {
+  return [&messages, together = team != nullptr](const std::string& name) {
+    set_work_to_save(together);
+    Watch watch = show_progress(name, messages, stop_requested());
+    watch.observe = [show = watch.observe](const Progress& progress) {
+      set_work_to_save(true);
+      show(progress);
+    };
+    return watch;
+  };
 }
 
 Destination destination_of(const Arguments& arguments) {
@@ -89,26 +67,31 @@ Note notes_on(std::ostream& messages) {
 }
 
 int train_command(const Arguments& arguments, Streams streams) {
-  std::vector<Json> patches = arguments.patches;
+  refuse_idle_flags(arguments.patches, "train", [](const std::string& key) { return !key.starts_with("sweep"); });
   // With no config, a resumed run takes its own.
-  if (const auto own = arguments.resume && !arguments.config ? checkpointed_config(arguments.out) : std::nullopt)
-    patches.insert(patches.begin(), *own);
-  const Request request(arguments.config, patches);
-  return conclude({train(request, destination_of(arguments), progress_on(streams.messages))}, arguments, streams);
+  const auto own = arguments.resume && !arguments.config ? checkpointed_config(arguments.out) : std::nullopt;
+  const Request request = own ? Request::of_run(*own, arguments.patches) : Request(arguments.config, arguments.patches);
+  return conclude({train(request, destination_of(arguments), progress_on(streams.messages, arguments.team))}, arguments,
+                  streams);
 }
 
 int compare_command(const Arguments& arguments, Streams streams) {
   const Request request(arguments.config, arguments.patches);
+  refuse_idle_flags(arguments.patches, "compare", [&](const std::string& key) {
+    return key != "method" && key != "name" &&
+           (!key.starts_with("sweep") || (arguments.study.seeds && key == "sweep.tolerance"));
+  });
   std::vector<Method> methods;
   read_json(Json(arguments.methods), methods, "--method");
   if (arguments.study.seeds) return compare_seeds_command(arguments, methods, streams);
-  return conclude(compare(request, methods, destination_of(arguments), progress_on(streams.messages)), arguments,
-                  streams);
+  return conclude(compare(request, methods, destination_of(arguments), progress_on(streams.messages, arguments.team)),
+                  arguments, streams);
 }
 
 int report_command(const Arguments& arguments, Streams streams) {
   require(extension_of(arguments.out) == ".html" || extension_of(arguments.out) == ".htm",
           "--out must be an .html file, not {}", arguments.out.string());
+  check_output_file(arguments.out, {});
   std::vector<Run> runs;
   std::vector<fs::path> homes;
   std::vector<std::string> origins;
@@ -129,13 +112,22 @@ int report_command(const Arguments& arguments, Streams streams) {
 }
 
 int generate_command(const Arguments& arguments, Streams streams) {
-  generate(Request(arguments.config, arguments.patches).base(), {arguments.out, arguments.overwrite});
+  const Request request(arguments.config, arguments.patches);
+  refuse_idle_flags(arguments.patches, "generate", [&](const std::string& key) {
+    return key.starts_with("data.generator") || key == "data.seed" || key == "dtype" || key == "init_snr" ||
+           (key == "seed" && !request.base().data.seed);
+  });
+  generate(request, {arguments.out, arguments.overwrite});
   streams.messages << "Wrote the data, its codes and the truth to " << arguments.out.string() << '\n';
   return 0;
 }
 
 int encode_command(const Arguments& arguments, Streams streams) {
   check_codes_path(arguments.out);
+  Paths inputs = files_read_from(arguments.input);
+  inputs.push_back(model_file_of(arguments.model));
+  if (arguments.mask) std::ranges::copy(files_read_from(*arguments.mask), std::back_inserter(inputs));
+  if (leads(arguments.team)) check_output_file(arguments.out, inputs);
   SavedModel saved = model_of(arguments);
   CoderChoice choice = arguments.coder;
   choice.masked = arguments.mask.has_value();
@@ -156,7 +148,8 @@ int encode_command(const Arguments& arguments, Streams streams) {
 
 int decode_command(const Arguments& arguments, Streams streams) {
   const Note note = notes_on(streams.messages);
-  decode_file(model_of(arguments), read_codes(arguments.input, note), arguments.out, arguments.overwrite, note);
+  decode_file(model_of(arguments), read_codes(arguments.input, note), arguments.out,
+              {model_file_of(arguments.model), file_of(arguments.input)}, arguments.overwrite, note);
   streams.messages << "Wrote " << arguments.out.string() << '\n';
   return 0;
 }

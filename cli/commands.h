@@ -55,9 +55,8 @@ struct Streams {
   std::ostream& messages;
 };
 
-/// The first signal sets the flag, which asks a run to stop and save. A second one ends the program as usual.
-const std::atomic<bool>& stop_on_signals();
-[[nodiscard]] WatchMaker progress_on(std::ostream& messages);
+/// From a run's first progress on, a signal asks it to stop and save. A `team` always stops together.
+[[nodiscard]] WatchMaker progress_on(std::ostream& messages, const TeamPointer& team);
 [[nodiscard]] Note notes_on(std::ostream& messages);
 [[nodiscard]] Destination destination_of(const Arguments& arguments);
 

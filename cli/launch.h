@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include <ds2p/core/team.h>
 
@@ -15,8 +17,9 @@ class LaunchedTeam : public Team {
   virtual void leave(int status) const = 0;
 };
 
-/// Null if no launcher started this process, or only this one.
-[[nodiscard]] std::shared_ptr<const LaunchedTeam> join_launched_team();
+/// Null if no launcher started this process, or only this one, or if the processes were given different jobs. Each then
+/// runs alone.
+[[nodiscard]] std::shared_ptr<const LaunchedTeam> join_launched_team(const std::vector<std::string>& arguments);
 
 }  // namespace ds2p
 

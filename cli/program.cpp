@@ -10,7 +10,9 @@
 #include <torch/version.h>
 
 #include <ds2p/cli/commands.h>
+#include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
+#include <ds2p/core/files.h>
 #include <ds2p/experiments/config.h>
 #include <ds2p/kernels/cpu/target.h>
 
@@ -252,7 +254,7 @@ class Parser {
                            "configs/widths.json --data my.npy --seeds 3 --out runs/mine --resume"},
                           "DIR", sweep_command);
     add_run(sweep);
-    add_flag(sweep, {"--method", "method", "NAME", "The learner, unless the config lists its own"});
+    add_flag(sweep, {"--method", "method", "NAME", "The learner, in place of any that the config lists"});
     add_seeds(sweep, "How many seeds each cell runs");
     sweep.get_option("CONFIG")->required();
 
@@ -296,10 +298,16 @@ int run_program(const std::vector<std::string>& arguments, std::ostream& out, st
     messages << "ds2p: " << message << '\n';
     return status;
   };
+  const SignalHandling signals;
+  const int64_t written = files_written();
   try {
-    return Parser().run(arguments, {out, messages}, team);
+    const int status = Parser().run(arguments, {out, messages}, team);
+    return out.flush() || status != 0 ? status : fail("cannot write to standard output", kExitFailed);
   } catch (const InputError& error) {
-    return fail(error.what(), kExitBadInput);
+    // A refusal promises that nothing has changed. An input that turns out bad later fails the command.
+    return fail(error.what(), files_written() == written ? kExitBadInput : kExitFailed);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory", kExitFailed);
   } catch (const c10::Error& error) {
     return fail(error.what_without_backtrace(), kExitFailed);
   } catch (const std::exception& error) {

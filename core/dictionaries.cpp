@@ -86,6 +86,12 @@ std::vector<int64_t> atom_counts(at::TensorList dictionaries) {
   return counts;
 }
 
+double weight_count(const std::vector<int64_t>& atoms, int64_t features) {
+  double count = atoms.size() > 1 ? atoms.front() * features : 0;
+  for (size_t l = 0; l < atoms.size(); ++l) count += atoms[l] * (l + 1 < atoms.size() ? atoms[l + 1] : features);
+  return count;
+}
+
 at::Tensor product(at::TensorList dictionaries) {
   at::Tensor result = dictionaries.back();
   for (auto l = std::ssize(dictionaries) - 2; l >= 0; --l) result = blocked_product(dictionaries[l], result);

@@ -28,6 +28,9 @@ void check_finite(const at::Tensor& matrix, std::string_view name, int64_t first
 
 [[nodiscard]] std::vector<int64_t> atom_counts(at::TensorList dictionaries);
 
+/// The entries of a stack with so many `atoms`, and of its product if it is deep.
+[[nodiscard]] double weight_count(const std::vector<int64_t>& atoms, int64_t features);
+
 /// The residual that rounding alone leaves of a sparse signal of unit norm, in float32 or float64.
 [[nodiscard]] inline double rounding_level(at::ScalarType dtype) {
   return 2 * (dtype == at::kDouble ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());

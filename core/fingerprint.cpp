@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <ds2p/core/parallel.h>
+#include <ds2p/core/sparse_codes.h>
 
 namespace ds2p {
 
@@ -34,13 +35,20 @@ void Fingerprint::mix(const char* bytes, size_t size) {
 void Fingerprint::add_rows(const Source& rows) {
   const Source own = rows.own();
   const auto of_block = [&](const Block& block, int /*worker*/) {
-    const at::Tensor values = own.slice(block.begin, block.end);
-    const size_t width = values.nbytes() / block.size();
+    const SparseCodes entries = own.is_sparse() ? own.sparse_slice(block.begin, block.end) : SparseCodes{};
+    const std::vector<at::Tensor> arrays =
+        own.is_sparse() ? std::vector{entries.indices, entries.values} : std::vector{own.slice(block.begin, block.end)};
+    const auto start = [&](int64_t i) {
+      return own.is_sparse() ? entries.offsets.const_data_ptr<int64_t>()[i] : i * own.features();
+    };
     uint64_t sum = 0;
     for (int64_t i = 0; i < block.size(); ++i) {
       Fingerprint row;
       row.mix(rows.division().position(block.begin + i));
-      row.mix(static_cast<const char*>(values.const_data_ptr()) + i * width, width);
+      for (const at::Tensor& array : arrays) {
+        row.mix(static_cast<const char*>(array.const_data_ptr()) + start(i) * array.element_size(),
+                (start(i + 1) - start(i)) * array.element_size());
+      }
       sum += row.state_;
     }
     return sum;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include <ds2p/core/source.h>
 
@@ -11,7 +12,8 @@ namespace ds2p {
 class Fingerprint {
  public:
   void add(const at::Tensor& tensor);
-  /// One pass over the rows, with the same result however a team divides it.
+  void add(std::string_view text) { mix(text.data(), text.size()); }
+  /// One pass over the rows, with the same result however a team divides it. Sparse rows count by their entries.
   void add_rows(const Source& rows);
 
   [[nodiscard]] std::string text() const;

@@ -36,8 +36,11 @@ class Learner {
 
   [[nodiscard]] virtual int64_t stages() const { return 1; }
   /// Starts the next stage, given the samples of the one before (at first the data), and returns its own.
+  /// If that is cancelled, the model stays the one before.
   virtual Source begin_stage(const Source& previous) { return previous; }
 
+  /// Whether the model has all its layers, so that a run that is out of time can leave the later stages out.
+  [[nodiscard]] virtual bool is_whole() const { return false; }
   /// Signals in one step, or none if each step takes all the stage's samples, in the same order.
   [[nodiscard]] virtual std::optional<int64_t> batch_size() const { return std::nullopt; }
   virtual Step step(const Source& batch) = 0;

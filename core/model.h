@@ -24,6 +24,7 @@ struct EncoderOptions {
   ThresholdOptions threshold = {};
   UnrollOptions unrolled = {};
   std::optional<double> cutoff = std::nullopt;
+  bool at_least_omp = false;
 
   static void describe(auto& field) {
     field("coder", &EncoderOptions::coder, Any{}, "Which coder.");
@@ -33,6 +34,8 @@ struct EncoderOptions {
     field("unrolled", &EncoderOptions::unrolled, Any{}, "The autoencoder's encoder.");
     field("cutoff", &EncoderOptions::cutoff, AtLeast{0},
           "Refit by least squares, and drop coefficients up to this size.");
+    field("at_least_omp", &EncoderOptions::at_least_omp, Any{},
+          "Give a signal OMP's code where that is clearly better.");
   }
 
   [[nodiscard]] bool nonnegative() const;

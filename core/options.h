@@ -5,8 +5,8 @@
 ///     }
 ///
 /// and that list drives validation, JSON in both directions and the reference page. A field is a bool, int64_t,
-/// double, string, path, enum or other options struct, or an optional or vector of those. An enum comes with a
-/// function `names(Enum)` that spells its enumerators in order.
+/// double, string, path, enum or other options struct, or an optional, `Defaulted` or vector of those. An enum comes
+/// with a function `names(Enum)` that spells its enumerators in order.
 #pragma once
 
 #include <cmath>
@@ -45,6 +45,32 @@ struct Between {
   [[nodiscard]] std::string text() const { return fmt::format("from {} to {}", low, high); }
 };
 
+/// An option that reads as its default until it is given, and knows whether it was.
+template <typename T>
+class Defaulted {
+ public:
+  using Value = T;
+
+  Defaulted(T given) : default_(given), given_(given) {}
+  [[nodiscard]] static Defaulted to(T usual) {
+    Defaulted option(usual);
+    option.given_.reset();
+    return option;
+  }
+  Defaulted& operator=(T given) {
+    given_ = given;
+    return *this;
+  }
+
+  operator T() const { return given_.value_or(default_); }
+  [[nodiscard]] const std::optional<T>& given() const { return given_; }
+  [[nodiscard]] std::optional<T>& given() { return given_; }
+
+ private:
+  T default_;
+  std::optional<T> given_;
+};
+
 namespace detail {
 
 struct IgnoreFields {
@@ -55,6 +81,11 @@ template <typename T>
 inline constexpr bool kIsOptional = false;
 template <typename T>
 inline constexpr bool kIsOptional<std::optional<T>> = true;
+template <typename T>
+inline constexpr bool kIsDefaulted = false;
+template <typename T>
+inline constexpr bool kIsDefaulted<Defaulted<T>> = true;
+
 template <typename T>
 inline constexpr bool kIsVector = false;
 template <typename T>
@@ -74,6 +105,20 @@ template <typename Enum>
   return names(value).at(static_cast<size_t>(value));
 }
 
+/// `value` with each `Defaulted` option given, as what it reads as.
+template <typename T>
+[[nodiscard]] T with_defaults(T value) {
+  if constexpr (Described<T>) {
+    const auto field = [&](std::string_view /*key*/, auto member, auto&&... /*rest*/) {
+      value.*member = with_defaults(value.*member);
+    };
+    T::describe(field);
+  } else if constexpr (detail::kIsDefaulted<T>) {
+    value = static_cast<T::Value>(value);
+  }
+  return value;
+}
+
 /// Throws an InputError that gives the path, below `path`, of the first value out of its range.
 template <typename T, typename Constraint = Any>
 void validate(const T& value, const std::string& path = "", const Constraint& constraint = {}) {
@@ -82,6 +127,8 @@ void validate(const T& value, const std::string& path = "", const Constraint& co
       validate(value.*member, detail::child_path(path, key), limits);
     };
     T::describe(field);
+  } else if constexpr (detail::kIsDefaulted<T>) {
+    validate(value.given(), path, constraint);
   } else if constexpr (detail::kIsOptional<T>) {
     if (value) validate(*value, path, constraint);
   } else if constexpr (detail::kIsVector<T>) {

@@ -68,6 +68,8 @@ template <typename T>
 void read_json(const Json& json, T& value, const std::string& path) {
   if constexpr (Described<T>) {
     detail::read_fields(json, value, path);
+  } else if constexpr (detail::kIsDefaulted<T>) {
+    read_json(json, value.given(), path);
   } else if constexpr (detail::kIsOptional<T>) {
     if (json.is_null()) {
       value.reset();
@@ -110,7 +112,7 @@ template <Described T>
   return value;
 }
 
-/// Every field, with null for an optional that is not set.
+/// Every field, with null for an optional or a `Defaulted` option that is not given.
 template <typename T>
 [[nodiscard]] Json as_json(const T& value) {
   if constexpr (Described<T>) {
@@ -120,6 +122,8 @@ template <typename T>
     };
     T::describe(field);
     return json;
+  } else if constexpr (detail::kIsDefaulted<T>) {
+    return as_json(value.given());
   } else if constexpr (detail::kIsOptional<T>) {
     return value ? as_json(*value) : Json();
   } else if constexpr (detail::kIsVector<T>) {

@@ -35,10 +35,13 @@ template <typename T, typename Constraint = Any>
                                                            const auto& range, std::string_view help) {
       Json& property = properties[std::string(key)] = {{"description", help}};
       property.update(json_schema(defaults.*member, range));
-      if (!Described<Value> && !as_json(defaults.*member).empty()) property["default"] = as_json(defaults.*member);
+      const Json usual = as_json(with_defaults(defaults.*member));
+      if (!Described<Value> && !usual.empty()) property["default"] = usual;
     };
     T::describe(field);
     return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
+  } else if constexpr (detail::kIsDefaulted<T>) {
+    return json_schema(defaults.given(), limits);
   } else if constexpr (detail::kIsOptional<T>) {
     return detail::or_type(json_schema<typename T::value_type>({}, limits), "null");
   } else if constexpr (detail::kIsVector<T>) {

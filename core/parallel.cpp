@@ -7,6 +7,8 @@
 #include <ATen/ThreadLocalState.h>
 #include <omp.h>
 
+#include <ds2p/core/cancellation.h>
+
 #ifdef __x86_64__
 #include <pmmintrin.h>
 #endif
@@ -66,14 +68,17 @@ void for_each_block(int64_t count, int64_t block_size, const std::function<void(
   std::exception_ptr failure;
   // LibTorch's modes, such as NoGradGuard and InferenceMode, are per thread.
   const at::ThreadLocalState modes;
+  const Deadline* deadline = CancelScope::current();
 #pragma omp parallel num_threads(workers)
   {
     const at::ThreadLocalStateGuard callers_modes(modes);
+    const CancelScope callers_deadline(deadline);
     const SerialScope serial;
     [[maybe_unused]] const FlushDenormals flush;
     const int outer_workers = std::exchange(reserved_workers, 1);
     try {
       for (int64_t index = next++; index < blocks; index = next++) {
+        check_deadline();
         body({index, index * block_size, std::min(count, (index + 1) * block_size)}, omp_get_thread_num());
       }
     } catch (...) {

@@ -7,6 +7,7 @@
 
 #include <ds2p/core/error.h>
 #include <ds2p/core/parallel.h>
+#include <ds2p/core/sparse_codes.h>
 
 namespace ds2p {
 namespace {
@@ -34,11 +35,30 @@ at::Tensor Source::slice(int64_t begin, int64_t end) const {
   return reader_ ? rows(at::arange(begin, end)) : memory_.slice(0, begin, end).contiguous();
 }
 
+Source Source::sparse(int64_t size, int64_t features, SparseReader reader) {
+  Source source(size, features, [reader](const at::Tensor& indices) { return reader(indices).to_dense(); });
+  source.sparse_reader_ = std::move(reader);
+  return source;
+}
+
+SparseCodes Source::sparse_rows(const at::Tensor& indices) const { return sparse_reader_(indices); }
+
+SparseCodes Source::sparse_slice(int64_t begin, int64_t end) const { return sparse_rows(at::arange(begin, end)); }
+
+at::Tensor Source::norms(int64_t begin, int64_t end) const {
+  return is_sparse() ? sparse_slice(begin, end).norms() : at::norm(slice(begin, end).to(at::kDouble), 2, 1);
+}
+
+Source Source::reindexed(int64_t size, const std::function<at::Tensor(const at::Tensor&)>& places) const {
+  if (is_sparse())
+    return sparse(size, features_,
+                  [read = sparse_reader_, places](const at::Tensor& picked) { return read(places(picked)); });
+  return {size, features_, [whole = *this, places](const at::Tensor& picked) { return whole.rows(places(picked)); }};
+}
+
 Source Source::subset(const at::Tensor& indices) const {
-  const auto read = [whole = *this, indices](const at::Tensor& picked) {
-    return whole.rows(indices.index_select(0, picked));
-  };
-  return Source(indices.size(0), features_, read).divided(division_.subset(indices));
+  return reindexed(indices.size(0), [indices](const at::Tensor& picked) { return indices.index_select(0, picked); })
+      .divided(division_.subset(indices));
 }
 
 Source Source::sample(int64_t count, Random random) const {
@@ -50,6 +70,18 @@ Source Source::map(std::function<at::Tensor(const at::Tensor&)> transform) const
     return transform(raw.rows(picked));
   };
   return Source(size_, features_, read).divided(division_);
+}
+
+Source Source::map_entries(const std::function<at::Tensor(const at::Tensor&, const at::Tensor&)>& transform) const {
+  const auto dense = [raw = *this, transform](const at::Tensor& picked) {
+    return transform(raw.rows(picked), picked.unsqueeze(1));
+  };
+  const auto compressed = [read = sparse_reader_, transform](const at::Tensor& picked) {
+    SparseCodes rows = read(picked);
+    rows.values = transform(rows.values, picked.index_select(0, rows.entry_rows()));
+    return rows;
+  };
+  return (is_sparse() ? sparse(size_, features_, compressed) : Source(size_, features_, dense)).divided(division_);
 }
 
 Source Source::divided(Division division) const {
@@ -67,7 +99,7 @@ Source Source::own() const {
 }
 
 Source Source::cached() const {
-  if (!reader_ || size_ == 0 || own_memory_.defined()) return *this;
+  if (!reader_ || is_sparse() || size_ == 0 || own_memory_.defined()) return *this;
   const Source mine = own();
   if (mine.size() * features_ > kMaxCachedValues) return *this;
   at::Tensor memory = mine.slice(0, std::min<int64_t>(mine.size(), 1)).new_empty({mine.size(), features_});

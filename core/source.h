@@ -10,6 +10,8 @@
 
 namespace ds2p {
 
+struct SparseCodes;
+
 /// Signals [size, features] that are read on demand, so they need not fit in memory. A row depends on its index alone,
 /// and any thread may read. Copies are cheap and share what they read from.
 class Source {
@@ -20,7 +22,12 @@ class Source {
   /// indices [n] int64 -> signals [n, features]
   using Reader = std::function<at::Tensor(const at::Tensor& indices)>;
 
+  /// The same, as compressed rows.
+  using SparseReader = std::function<SparseCodes(const at::Tensor& indices)>;
+
   Source(int64_t size, int64_t features, Reader reader);
+  /// Signals that are mostly zeros. They read like any others, and a pass that knows of them skips the zeros.
+  [[nodiscard]] static Source sparse(int64_t size, int64_t features, SparseReader reader);
   /// Shares the memory of `signals` [size, features], if it is on the CPU.
   Source(const at::Tensor& signals);
 
@@ -32,11 +39,24 @@ class Source {
   [[nodiscard]] at::Tensor slice(int64_t begin, int64_t end) const;
   [[nodiscard]] at::Tensor all() const { return slice(0, size_); }
 
+  [[nodiscard]] bool is_sparse() const { return sparse_reader_ != nullptr; }
+  /// Only for a sparse source.
+  [[nodiscard]] SparseCodes sparse_rows(const at::Tensor& indices) const;
+  [[nodiscard]] SparseCodes sparse_slice(int64_t begin, int64_t end) const;
+  /// The norm of each row from `begin` up to `end`: [n] float64.
+  [[nodiscard]] at::Tensor norms(int64_t begin, int64_t end) const;
+
   [[nodiscard]] Source subset(const at::Tensor& indices) const;
+  /// Of `size` rows, whose places here `places` gives for indices [n] int64. No team divides it.
+  [[nodiscard]] Source reindexed(int64_t size, const std::function<at::Tensor(const at::Tensor&)>& places) const;
   /// `count` different rows in random order, or all if there are no more.
   [[nodiscard]] Source sample(int64_t count, Random random) const;
   /// Each read passes through `transform`, which treats rows separately and keeps their shape.
   [[nodiscard]] Source map(std::function<at::Tensor(const at::Tensor&)> transform) const;
+  /// `map` for a `transform(values, rows)` of single entries that keeps zeros, so a sparse source stays one. `rows`
+  /// holds the row of each value, in a shape that broadcasts to theirs.
+  [[nodiscard]] Source map_entries(
+      const std::function<at::Tensor(const at::Tensor&, const at::Tensor&)>& transform) const;
   /// The same rows, with this process's own read into memory if they are few enough.
   [[nodiscard]] Source cached() const;
 
@@ -54,6 +74,7 @@ class Source {
   int64_t size_;
   int64_t features_;
   Reader reader_;
+  SparseReader sparse_reader_;
   at::Tensor memory_;
   Division division_;
   at::Tensor own_memory_;

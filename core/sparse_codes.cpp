@@ -153,6 +153,10 @@ double SparseCodes::mean_nonzeros() const {
 
 at::Tensor SparseCodes::entry_rows() const { return at::repeat_interleave(offsets.diff()); }
 
+at::Tensor SparseCodes::norms() const {
+  return at::zeros({rows()}, at::kDouble).index_add_(0, entry_rows(), values.to(at::kDouble).square()).sqrt_();
+}
+
 at::Tensor SparseCodes::to_dense() const {
   return at::zeros({rows(), atoms}, values.options()).index_put_({entry_rows(), indices}, values);
 }

@@ -25,6 +25,8 @@ struct SparseCodes {
   [[nodiscard]] double mean_nonzeros() const;
   /// The row of each entry: [entries] int64.
   [[nodiscard]] at::Tensor entry_rows() const;
+  /// The norm of each row: [n] float64.
+  [[nodiscard]] at::Tensor norms() const;
   [[nodiscard]] at::Tensor to_dense() const;
   /// The codes as signals [n, atoms], made dense as they are read.
   [[nodiscard]] Source as_source() const;

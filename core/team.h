@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include <ATen/core/Tensor.h>
 
@@ -27,5 +28,8 @@ using TeamPointer = std::shared_ptr<const Team>;
 
 /// Whether this process is the one that writes files and shows progress.
 [[nodiscard]] inline bool leads(const TeamPointer& team) { return !team || team->rank() == 0; }
+
+/// Whether every process holds the same `text`.
+[[nodiscard]] bool all_agree(const TeamPointer& team, std::string_view text);
 
 }  // namespace ds2p

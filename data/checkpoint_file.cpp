@@ -8,12 +8,12 @@ namespace ds2p {
 namespace {
 
 constexpr const char* kVersionKey = "ds2p.checkpoint_version";
-constexpr int64_t kVersion = 1;
+constexpr int64_t kVersion = 2;
 constexpr const char* kFingerprintKey = "ds2p.fingerprint";
 
 std::string prefix_of(size_t stage) { return fmt::format("stage{}.", stage + 1); }
 
-// The state holds indices, which a flipped bit could send anywhere.
+// Version 1 has this in place of the file's own hash.
 std::string fingerprint_of(const NamedTensors& tensors) {
   Fingerprint fingerprint;
   for (const auto& [name, tensor] : tensors) fingerprint.add(tensor);
@@ -28,7 +28,7 @@ void save_checkpoint(const std::filesystem::path& path, const SavedCheckpoint& c
     for (const auto& [name, tensor] : checkpoint.stages[stage]) file.tensors[prefix_of(stage) + name] = tensor;
   }
   file.metadata[kVersionKey] = std::to_string(kVersion);
-  file.metadata[kFingerprintKey] = fingerprint_of(file.tensors);
+
   write_safetensors(path, file);
 }
 
@@ -38,8 +38,9 @@ SavedCheckpoint load_checkpoint(const std::filesystem::path& path) {
   const std::string version = checkpoint.notes[kVersionKey];
   require(!version.empty(), "{} is not a checkpoint", path.string());
   in_context(path.string(), [&] { check_format_version(version, kVersion); });
-  require(checkpoint.notes[kFingerprintKey] == fingerprint_of(file.tensors),
+  require(version != "1" || checkpoint.notes[kFingerprintKey] == fingerprint_of(file.tensors),
           "{} is damaged: its contents are not those that were saved", path.string());
+  checkpoint.version = std::stoi(version);
   checkpoint.notes.erase(kVersionKey);
   checkpoint.notes.erase(kFingerprintKey);
   while (true) {

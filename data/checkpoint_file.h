@@ -11,6 +11,7 @@ namespace ds2p {
 struct SavedCheckpoint {
   Checkpoint stages;
   std::map<std::string, std::string> notes = {};  ///< The caller's own, such as what the run was given.
+  int64_t version = 0;                            ///< Of the format that it was loaded from.
 };
 
 /// Writes a safetensors file, atomically.

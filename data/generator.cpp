@@ -7,6 +7,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/memory.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/random.h>
 
@@ -97,6 +98,9 @@ double amplitude(double snr) { return std::pow(10, -snr / 20); }
 Generator::Generator(GeneratorOptions options, int64_t seed) : options_(std::move(options)), seed_(seed) {
   validate(options_, "generator");
   check_shape(options_.atoms, options_.sparsity, options_.features, "generator.");
+  constexpr double kCopies = 2;
+  require_memory({{kCopies * sizeof(double) * weight_count(options_.atoms, options_.features), "the true atoms",
+                   "lower generator.atoms or generator.features"}});
   const SerialScope serial;
   for (int64_t l = 0; l + 1 < std::ssize(options_.atoms); ++l) truth_.push_back(inner_layer(options_, l, seed));
   truth_.push_back(unit_rows(normal_rows(at::arange(options_.atoms.back()), options_.features, seed, "outer layer")));

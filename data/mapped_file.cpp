@@ -4,7 +4,6 @@
 #include <system_error>
 
 #include <ATen/ATen.h>
-#include <c10/util/ScopeExit.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,10 +16,9 @@ namespace ds2p {
 at::Tensor map_file(const std::filesystem::path& path) {
   const int64_t size = size_of_file(path);
   require(size > 0, "{} is an empty file", path.string());
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  require(descriptor >= 0, "cannot read {}: {}", path.string(), std::generic_category().message(errno));
-  const auto close = c10::make_scope_exit([&] { ::close(descriptor); });
-  return map_descriptor(descriptor, size);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  require(file.number() >= 0, "cannot read {}: {}", path.string(), std::generic_category().message(errno));
+  return map_descriptor(file.number(), size);
 }
 
 // at::from_file maps for writing, which counts as memory, and so fails on a file larger than that.

@@ -12,7 +12,7 @@
 namespace ds2p {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr const char* kVersionKey = "ds2p.format_version";
 constexpr const char* kSettingsKey = "ds2p.settings";
 
@@ -52,6 +52,22 @@ void check_spans(const Model& model) {
   }
 }
 
+// The shape of each statistic that the `steps` need.
+std::map<std::string, std::vector<int64_t>> needed_statistics(const PreprocessingOptions& steps, int64_t features,
+                                                              const Safetensors& file) {
+  std::map<std::string, std::vector<int64_t>> shapes;
+  if (steps.centre) shapes["mean"] = {features};
+  if (steps.normalise) shapes["least_norm"] = {};
+  if (!steps.whiten) return shapes;
+  if (const auto spreads = file.tensors.find("preprocessing.spreads"); spreads != file.tensors.end()) {
+    shapes["spreads"] = {spreads->second.numel()};
+    shapes["axes"] = {spreads->second.numel() - 1, features};
+  } else {
+    shapes["whitening"] = shapes["unwhitening"] = {features, features};
+  }
+  return shapes;
+}
+
 SavedModel interpret(const Safetensors& file) {
   Settings settings;
   if (file.metadata.contains(kVersionKey)) {
@@ -68,11 +84,12 @@ SavedModel interpret(const Safetensors& file) {
   if (const auto patch = settings.preprocessing.patch) {
     require(*patch * *patch * settings.preprocessing.channels() == features, "its patch size does not match its atoms");
   }
+  const auto shapes = needed_statistics(settings.preprocessing, features, file);
   for (const Statistic& statistic : kStatistics) {
-    if (!(settings.preprocessing.*statistic.used)) continue;
+    if (!shapes.contains(statistic.name)) continue;
     const std::string name = statistic_name(statistic);
     const auto found = file.tensors.find(name);
-    require(found != file.tensors.end() && found->second.sizes() == std::vector(statistic.axes, features),
+    require(found != file.tensors.end() && found->second.sizes() == shapes.at(statistic.name),
             "the tensor {} is missing or has the wrong shape", name);
     check_finite(found->second.reshape({1, -1}), name);
     saved.preprocessing.*statistic.tensor = found->second.to(at::kDouble);

@@ -2,7 +2,11 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/blocked_product.h>
+#include <ds2p/core/memory.h>
 #include <ds2p/core/parallel.h>
+#include <ds2p/core/sparse_codes.h>
+#include <ds2p/data/standout.h>
 
 namespace ds2p {
 namespace {
@@ -10,7 +14,7 @@ namespace {
 // Without it, whitening would blow up the directions that hold only noise.
 constexpr double kEigenvalueFloor = 0.1;
 constexpr double kFaintShare = 0.1;
-constexpr int64_t kMaxWhitenedFeatures = 16384;
+constexpr int64_t kMaxWhitenedRank = 16384;
 
 // The mean over samples of what `sum_of(block of signals)` sums, after the steps that are fitted so far.
 template <typename Sum>
@@ -26,6 +30,39 @@ at::Tensor average(const Preprocessing& steps, const Source& data, const Sum& su
   return total / data.size();
 }
 
+// n samples span at most n directions, and the matrix of their inner products has the covariance's eigenvalues.
+void fit_whitening(Preprocessing& steps, const Source& data) {
+  const bool wide = 2 * data.size() <= data.features();
+  const int64_t side = wide ? data.size() : data.features();
+  require(side <= kMaxWhitenedRank, "whitening takes at most {0} features, or else at most {0} samples",
+          kMaxWhitenedRank);
+  constexpr double kCopies = 5;
+  require_memory({{kCopies * sizeof(double) * side * data.features(), "whitening", "leave --whiten out"}});
+  const at::Tensor rows = wide ? steps.apply(data.gathered().to(at::kDouble)).signals / std::sqrt(side) : at::Tensor();
+  const auto [values, vectors] =
+      at::linalg_eigh(wide ? blocked_product(rows, rows.t())
+                           : average(steps, data, [](const at::Tensor& some) { return some.t().mm(some); }));
+  const at::Tensor floor = kEigenvalueFloor * (values.sum() / data.features());
+  require(floor.item<double>() > 0, "the data does not vary, so it cannot be whitened");
+  const at::Tensor spreads = (values + floor).sqrt();
+  if (!wide) {
+    steps.whitening = blocked_product(vectors / spreads, vectors.t());
+    steps.unwhitening = blocked_product(vectors * spreads, vectors.t());
+    return;
+  }
+  // Along weaker directions, the spread is the floor's to rounding.
+  const at::Tensor kept = values > 1e-12 * floor;
+  steps.axes = blocked_product((vectors / values.sqrt()).t().index({kept}), rows);
+  steps.spreads = at::cat({spreads.index({kept}), floor.sqrt().view({1})});
+}
+
+// Multiplies by factors [rank + 1]: one along each of the axes [rank, features], and the last along any other.
+at::Tensor stretched(const at::Tensor& rows, const at::Tensor& axes, const at::Tensor& factors) {
+  const at::Tensor directions = axes.to(rows.dtype());
+  const at::Tensor along = (factors.slice(0, 0, -1) - factors[-1]).to(rows.dtype());
+  return at::addmm(rows * factors[-1].to(rows.dtype()), rows.mm(directions.t()) * along, directions);
+}
+
 }  // namespace
 
 Preprocessing Preprocessing::fit(const PreprocessingOptions& options, const Source& data) {
@@ -33,18 +70,9 @@ Preprocessing Preprocessing::fit(const PreprocessingOptions& options, const Sour
   Preprocessing steps;
   steps.options = options;
   if (options.centre) steps.mean = average(steps, data, [](const at::Tensor& rows) { return rows.sum(0); });
-  if (options.whiten) {
-    require(data.features() <= kMaxWhitenedFeatures, "whitening takes at most {} features", kMaxWhitenedFeatures);
-    const auto [values, vectors] =
-        at::linalg_eigh(average(steps, data, [](const at::Tensor& rows) { return rows.t().mm(rows); }));
-    require(values.mean().item<double>() > 0, "the data does not vary, so it cannot be whitened");
-    const at::Tensor spreads = (values + kEigenvalueFloor * values.mean()).sqrt();
-    steps.whitening = (vectors / spreads).mm(vectors.t());
-    steps.unwhitening = (vectors * spreads).mm(vectors.t());
-  }
+  if (options.whiten) fit_whitening(steps, data);
   if (options.normalise) {
-    steps.least_norm =
-        kFaintShare * average(steps, data, [](const at::Tensor& rows) { return rows.square().sum(); }).sqrt();
+    steps.least_norm = kFaintShare * at::scalar_tensor(find_standout(steps.apply_to(data)).scale, at::kDouble);
     require(steps.least_norm.item<double>() > 0, "the data does not vary, so it cannot be normalised");
   }
   return steps;
@@ -59,6 +87,7 @@ Prepared Preprocessing::apply(const at::Tensor& signals) const {
   }
   if (mean.defined()) result.signals = result.signals - mean.to(signals.dtype());
   if (whitening.defined()) result.signals = result.signals.mm(whitening.to(signals.dtype()));
+  if (axes.defined()) result.signals = stretched(result.signals, axes, spreads.reciprocal());
   if (least_norm.defined()) {
     result.norms = result.signals.norm(2, 1).clamp_min(least_norm.item());
     result.signals = result.signals / result.norms.unsqueeze(1);
@@ -67,18 +96,32 @@ Prepared Preprocessing::apply(const at::Tensor& signals) const {
 }
 
 at::Tensor Preprocessing::apply_to_atoms(const at::Tensor& atoms) const {
-  const Preprocessing linear_part{options, {}, whitening, {}, {}};
+  const Preprocessing linear_part{options, {}, whitening, {}, {}, axes, spreads};
   return linear_part.apply(atoms).signals;
 }
 
+at::Tensor Preprocessing::unwhiten(const at::Tensor& rows) const {
+  if (axes.defined()) return stretched(rows, axes, spreads);
+  return unwhitening.defined() ? rows.mm(unwhitening.to(rows.dtype())) : rows;
+}
+
 Source Preprocessing::apply_to(const Source& data) const {
-  return data.map([steps = *this](const at::Tensor& signals) { return steps.apply(signals).signals; });
+  if (keeps_zeros() && !least_norm.defined()) return data;
+  if (!keeps_zeros() || !data.is_sparse())
+    return data.map([steps = *this](const at::Tensor& signals) { return steps.apply(signals).signals; });
+  const auto normalised = [data, least = least_norm.item()](const at::Tensor& picked) {
+    SparseCodes rows = data.sparse_rows(picked);
+    rows.values =
+        rows.values / rows.norms().clamp_min(least).to(rows.values.dtype()).index_select(0, rows.entry_rows());
+    return rows;
+  };
+  return Source::sparse(data.size(), data.features(), normalised).divided(data.division());
 }
 
 at::Tensor Preprocessing::undo(const Prepared& prepared) const {
   at::Tensor signals = prepared.signals;
   if (least_norm.defined()) signals = signals * prepared.norms.to(signals.dtype()).unsqueeze(1);
-  if (unwhitening.defined()) signals = signals.mm(unwhitening.to(signals.dtype()));
+  signals = unwhiten(signals);
   if (mean.defined()) signals = signals + mean.to(signals.dtype());
   if (options.remove_mean.value_or(false)) signals = signals + prepared.means.to(signals.dtype()).unsqueeze(1);
   return signals;

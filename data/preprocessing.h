@@ -50,6 +50,10 @@ struct Preprocessing {
   at::Tensor unwhitening;  ///< Its inverse.
   at::Tensor least_norm;   ///< []: fainter samples are divided by this, not by their norm.
 
+  /// In place of `whitening` and its inverse, where there were far fewer samples than features:
+  at::Tensor axes = {};     ///< [rank, features]: the orthonormal directions that the samples span.
+  at::Tensor spreads = {};  ///< [rank + 1]: what whitening divides by along each, and then along any other.
+
   /// Takes the statistics that `options` needs from `data`.
   [[nodiscard]] static Preprocessing fit(const PreprocessingOptions& options, const Source& data);
 
@@ -57,6 +61,12 @@ struct Preprocessing {
   [[nodiscard]] Prepared apply(const at::Tensor& signals) const;
   /// atoms [m, features] -> the atoms of the prepared signals, if these were the atoms of the raw ones.
   [[nodiscard]] at::Tensor apply_to_atoms(const at::Tensor& atoms) const;
+  /// The inverse of whitening, on rows [n, features].
+  [[nodiscard]] at::Tensor unwhiten(const at::Tensor& rows) const;
+  /// Whether a zero entry stays one, so that sparse data stays sparse.
+  [[nodiscard]] bool keeps_zeros() const {
+    return !options.remove_mean.value_or(false) && !options.centre && !options.whiten;
+  }
   [[nodiscard]] Source apply_to(const Source& data) const;
   [[nodiscard]] at::Tensor undo(const Prepared& prepared) const;
 };

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <fmt/ranges.h>
 
 #include <ds2p/core/files.h>
+#include <ds2p/core/fingerprint.h>
 #include <ds2p/core/options_json.h>
 #include <ds2p/data/mapped_file.h>
 
@@ -35,6 +37,23 @@ constexpr std::array<TypeName, 13> kTypes{{{"F64", at::kDouble},
                                            {"U16", at::kUInt16},
                                            {"U8", at::kByte},
                                            {"BOOL", at::kBool}}};
+
+constexpr const char* kHashKey = "ds2p.hash";
+
+std::string hash_of(const Safetensors& contents) {
+  Fingerprint hash;
+  for (const auto& [key, text] : contents.metadata) {
+    hash.add(key);
+    hash.add(text);
+  }
+  for (const auto& [name, tensor] : contents.tensors) {
+    const auto* type = std::ranges::find(kTypes, tensor.scalar_type(), &TypeName::second);
+    require(type != kTypes.end(), "the tensor {} has a type that safetensors cannot hold", name);
+    hash.add(fmt::format("{} {} {}", name, type->first, fmt::join(tensor.sizes(), ",")));
+    hash.add(tensor);
+  }
+  return hash.text();
+}
 
 // `body` is the part of the file after the header.
 at::Tensor locate_tensor(const at::Tensor& body, const Json& entry, const std::string& place) {
@@ -84,6 +103,12 @@ Safetensors map_safetensors(const std::filesystem::path& path) {
   } catch (const Json::exception& error) {
     refuse("{} has a malformed safetensors header: {}", path.string(), error.what());
   }
+  const auto hash = contents.metadata.extract(kHashKey);
+  require(
+      hash.empty() || hash.mapped() == hash_of(contents),
+      "{} is damaged: its contents are not those that were saved. Use another copy, or if you changed it on purpose, "
+      "delete {} from its metadata",
+      path.string(), kHashKey);
   return contents;
 }
 
@@ -101,11 +126,11 @@ void write_safetensors(const std::filesystem::path& path, const Safetensors& con
   std::vector<std::pair<std::string, at::Tensor>> tensors(contents.tensors.begin(), contents.tensors.end());
   std::ranges::stable_sort(tensors, std::greater{}, [](const auto& entry) { return entry.second.element_size(); });
   Json header{{"__metadata__", contents.metadata}};
+  header["__metadata__"][kHashKey] = hash_of(contents);
   size_t offset = 0;
   for (auto& [name, tensor] : tensors) {
     tensor = tensor.detach().cpu().contiguous();
     const auto* type = std::ranges::find(kTypes, tensor.scalar_type(), &TypeName::second);
-    require(type != kTypes.end(), "the tensor {} has a type that safetensors cannot hold", name);
     header[name] = {
         {"dtype", type->first}, {"shape", tensor.sizes().vec()}, {"data_offsets", {offset, offset + tensor.nbytes()}}};
     offset += tensor.nbytes();

@@ -1,4 +1,6 @@
 /// The safetensors format: the length of a JSON header in 8 little-endian bytes, the header, then the tensors' bytes.
+/// Writing adds a hash of the contents to the metadata. Reading takes it out again, and refuses a file that has
+/// changed.
 #pragma once
 
 #include <filesystem>

@@ -11,15 +11,15 @@ namespace ds2p {
 struct Statistic {
   const char* name;
   at::Tensor Preprocessing::* tensor;
-  bool PreprocessingOptions::* used;
-  size_t axes;  ///< Each as long as a signal.
 };
 
-inline constexpr std::array<Statistic, 4> kStatistics{{
-    {"mean", &Preprocessing::mean, &PreprocessingOptions::centre, 1},
-    {"whitening", &Preprocessing::whitening, &PreprocessingOptions::whiten, 2},
-    {"unwhitening", &Preprocessing::unwhitening, &PreprocessingOptions::whiten, 2},
-    {"least_norm", &Preprocessing::least_norm, &PreprocessingOptions::normalise, 0},
+inline constexpr std::array<Statistic, 6> kStatistics{{
+    {"mean", &Preprocessing::mean},
+    {"whitening", &Preprocessing::whitening},
+    {"unwhitening", &Preprocessing::unwhitening},
+    {"least_norm", &Preprocessing::least_norm},
+    {"axes", &Preprocessing::axes},
+    {"spreads", &Preprocessing::spreads},
 }};
 
 }  // namespace ds2p

@@ -24,9 +24,7 @@ Survey survey(const Source& data, std::string_view name) {
   std::vector<int64_t> zeros;
   reduce_blocks(
       own.size(), Source::kBlockRows,
-      [&](const Block& block, int /*worker*/) {
-        return std::pair(block.begin, at::norm(own.slice(block.begin, block.end).to(at::kDouble), 2, 1));
-      },
+      [&](const Block& block, int /*worker*/) { return std::pair(block.begin, own.norms(block.begin, block.end)); },
       [&](const std::pair<int64_t, at::Tensor>& part) {
         int64_t own_row = part.first;
         for (const double length : std::span(part.second.const_data_ptr<double>(), part.second.size(0))) {
@@ -45,18 +43,20 @@ Survey survey(const Source& data, std::string_view name) {
     norm = (norms.max() * (norms / norms.max()).norm()).item<double>();
   const int64_t kept = data.size() - all_zeros.numel();
   require(kept > 0, "every row of {} is zero, so there is nothing to learn", name);
-  return {without_rows(data, all_zeros), norm / std::sqrt(kept)};
+  return {without_rows(data, all_zeros), norm / std::sqrt(kept), all_zeros};
+}
+
+std::function<at::Tensor(const at::Tensor&)> row_places(const at::Tensor& excluded) {
+  return [kept_before = excluded - at::arange(excluded.size(0))](const at::Tensor& rows) {
+    return rows + at::searchsorted(kept_before, rows.contiguous(), /*out_int32=*/false, /*right=*/true);
+  };
 }
 
 Source without_rows(const Source& data, const at::Tensor& excluded) {
   if (excluded.size(0) == 0) return data;
-  const at::Tensor kept_before = excluded - at::arange(excluded.size(0));
-  const auto places = [=](const at::Tensor& rows) {
-    return rows + at::searchsorted(kept_before, rows.contiguous(), /*out_int32=*/false, /*right=*/true);
-  };
   const int64_t size = data.size() - excluded.size(0);
-  if (data.division().team()) return data.subset(places(at::arange(size)));
-  return {size, data.features(), [=](const at::Tensor& rows) { return data.rows(places(rows)); }};
+  if (data.division().team()) return data.subset(row_places(excluded)(at::arange(size)));
+  return data.reindexed(size, row_places(excluded));
 }
 
 }  // namespace ds2p

@@ -5,6 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include <ds2p/experiments/config_keys.h>
+
 namespace ds2p {
 namespace {
 
@@ -15,6 +17,14 @@ std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::e
 Json note_of(const SavedCheckpoint& checkpoint, const std::string& key) {
   require(checkpoint.notes.contains(key), "the checkpoint has no {}, so ds2p train did not write it", key);
   return parse_json(checkpoint.notes.at(key), "the checkpoint's " + key);
+}
+
+// Parsing gives keys that were added since then their defaults.
+RunConfig config_of(const SavedCheckpoint& checkpoint) {
+  const Json json = note_of(checkpoint, "config");
+  auto config = parse_options<RunConfig>(json);
+  migrate_resolved(json, config);
+  return config;
 }
 
 // Files may move, since their contents are compared. A limit may grow, or go.
@@ -40,24 +50,34 @@ std::vector<std::string> changes_between(const Json& first, const Json& second) 
 
 }  // namespace
 
-RunCheckpoints::RunCheckpoints(const fs::path& folder, const RunConfig& config, bool resume)
-    : path_(folder / kCheckpointFile), notes_{{"config", text_of(as_json(config))}} {
-  if (!resume || !fs::exists(path_)) return;
-  resumed_ = load_checkpoint(path_);
-  // Parsing gives keys that were added since then their defaults.
-  const std::vector<std::string> changes =
-      changes_between(as_json(parse_options<RunConfig>(note_of(resumed_, "config"))), as_json(config));
-  require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one", folder.string(),
-          fmt::join(changes, "; "));
+RunCheckpoints::RunCheckpoints(const fs::path& folder, RunConfig& config, bool resume)
+    : path_(folder / kCheckpointFile) {
+  require(!resume || fs::exists(path_) || !fs::exists(folder / kModelFile),
+          "{} holds a model but no checkpoint to resume: start another run from it with --init", folder.string());
+  if (resume && fs::exists(path_)) resumed_ = load_checkpoint(path_);
+  if (!resumed_.stages.empty()) {
+    const RunConfig before = config_of(resumed_);
+    // Version 1 made up a budget to go with a given λ.
+    if (config.sparsity.empty() && !config.lambda.empty()) config.sparsity = before.sparsity;
+    const std::vector<std::string> changes =
+        changes_between(as_json(with_defaults(before)), as_json(with_defaults(config)));
+    require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one",
+            folder.string(), fmt::join(changes, "; "));
+  }
+  notes_["config"] = text_of(as_json(config));
 }
 
 void RunCheckpoints::set_inputs(const Problem& problem) {
-  for (const auto& [key, now] :
-       {std::pair{"data", problem.data_fingerprint}, std::pair{"start", problem.start_fingerprint}}) {
-    notes_[key] = now;
-    require(resumed_.stages.empty() || resumed_.notes[key] == now,
-            "cannot resume the run in {}: the {} has changed, from {} to {}", path_.parent_path().string(), key,
-            resumed_.notes[key], now);
+  notes_["data"] = problem.data_fingerprint;
+  notes_["start"] = problem.start_fingerprint;
+  if (resumed_.stages.empty()) return;
+  // Version 1 hashed a sparse matrix with its zeros.
+  if (resumed_.version == 1 && resumed_.notes["data"] != problem.data_fingerprint &&
+      resumed_.notes["data"] == problem.dense_fingerprint())
+    resumed_.notes["data"] = problem.data_fingerprint;
+  for (const char* key : {"data", "start"}) {
+    require(resumed_.notes[key] == notes_[key], "cannot resume the run in {}: the {} has changed, from {} to {}",
+            path_.parent_path().string(), key, resumed_.notes[key], notes_[key]);
   }
 }
 
@@ -73,9 +93,14 @@ void RunCheckpoints::save(const Checkpoint& stages, const std::vector<TracePoint
   save_checkpoint(path_, checkpoint);
 }
 
-std::optional<Json> checkpointed_config(const fs::path& folder) {
+void forget_progress(const fs::path& folder) {
+  if (fs::exists(folder / kCheckpointFile)) save_checkpoint(folder / kCheckpointFile, {});
+}
+
+std::optional<RunConfig> checkpointed_config(const fs::path& folder) {
   if (!fs::exists(folder / kCheckpointFile)) return std::nullopt;
-  return note_of(load_checkpoint(folder / kCheckpointFile), "config");
+  const SavedCheckpoint checkpoint = load_checkpoint(folder / kCheckpointFile);
+  return checkpoint.stages.empty() ? std::nullopt : std::optional(config_of(checkpoint));
 }
 
 }  // namespace ds2p

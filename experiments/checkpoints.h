@@ -14,8 +14,8 @@ namespace ds2p {
 class RunCheckpoints {
  public:
   /// With `resume`, reads the folder's checkpoint if it has one, and refuses a `config` that differs from that run's in
-  /// more than its paths or larger limits.
-  RunCheckpoints(const std::filesystem::path& folder, const RunConfig& config, bool resume);
+  /// more than its paths or larger limits. A sparsity that only the checkpoint gives goes into `config`.
+  RunCheckpoints(const std::filesystem::path& folder, RunConfig& config, bool resume);
 
   /// Refuses data or a start that differs from the checkpoint's.
   void set_inputs(const Problem& problem);
@@ -32,7 +32,10 @@ class RunCheckpoints {
   SavedCheckpoint resumed_;
 };
 
+/// Empties the checkpoint in `folder`, if there is one, so that resuming begins afresh.
+void forget_progress(const std::filesystem::path& folder);
+
 /// The resolved config of the run whose checkpoint is in `folder`, if there is one.
-[[nodiscard]] std::optional<Json> checkpointed_config(const std::filesystem::path& folder);
+[[nodiscard]] std::optional<RunConfig> checkpointed_config(const std::filesystem::path& folder);
 
 }  // namespace ds2p

@@ -7,9 +7,11 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/files.h>
+#include <ds2p/core/fingerprint.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/data/mapped_file.h>
 #include <ds2p/data/patches.h>
+#include <ds2p/experiments/same_job.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/io/npy.h>
 #include <ds2p/training/encoder.h>
@@ -35,13 +37,23 @@ at::ScalarType depth_of(int64_t bits) {
 
 class FileEncoder {
  public:
-  FileEncoder(const SavedModel& saved, TeamPointer team) : saved_(saved), team_(std::move(team)) {}
+  FileEncoder(const SavedModel& saved, TeamPointer team) : saved_(saved), team_(std::move(team)) {
+    Fingerprint atoms;
+    for (const at::Tensor& layer : team_ ? saved.model.dictionaries : Dictionaries{}) atoms.add(layer);
+    identity_ = atoms.text();
+  }
 
   void add_rows(const Source& rows, const std::optional<Source>& mask, const std::string& name) {
     require(rows.features() == saved_.model.features(), "{} has {} features, but the model has {}", name,
             rows.features(), saved_.model.features());
     require(rows.size() > 0, "{} has no rows", name);
-    const Encoder encoder(saved_.model, rows.size());
+    check_same_job(team_, identity_, rows);
+    if (rows.is_sparse() && !mask && saved_.preprocessing.keeps_zeros()) {
+      add_sparse_rows(rows);
+      return;
+    }
+    if (!encoder_ || rows.size() != encoder_rows_) encoder_.emplace(saved_.model, encoder_rows_ = rows.size());
+    const Encoder& encoder = *encoder_;
     // A team meets after each stretch of rows. One that is too short to divide is done by all.
     const int64_t stretch = team_ ? kRowsBetweenMeetings * team_->size() : rows.size();
     for (int64_t begin = 0; begin < rows.size(); begin += stretch) {
@@ -59,11 +71,11 @@ class FileEncoder {
     }
   }
 
-  void add_image(const fs::path& path, const std::optional<fs::path>& mask) {
+  void add_image(const fs::path& path, const std::optional<Masks>& mask) {
     const Image image = open_image(path, saved_.preprocessing.options.colour);
     const int64_t size = patch_size(saved_);
     std::optional<Source> missing;
-    if (mask) missing = tile_image(open_mask(*mask, path, image).expand_as(image.pixels), size);
+    if (mask) missing = tile_image(mask->of(path, image).expand_as(image.pixels), size);
     add_rows(tile_image(image.shades(), size), missing, path.string());
     const int64_t bits = white_of(image.pixels.scalar_type()) > 1 ? 8 * image.pixels.element_size() : 32;
     spool_.append(kImageSize, at::tensor({image.pixels.size(0), image.pixels.size(1)}));
@@ -85,6 +97,18 @@ class FileEncoder {
     at::Tensor means;
     at::Tensor norms;
   };
+
+  void add_sparse_rows(const Source& rows) {
+    const Preprocessing& steps = saved_.preprocessing;
+    for (int64_t begin = 0; begin < rows.size(); begin += kRowsBetweenMeetings) {
+      const int64_t end = std::min(begin + kRowsBetweenMeetings, rows.size());
+      const Source some = rows.subset(at::arange(begin, end)).divided({team_, end - begin});
+      const SparseCodes codes = encode_all(saved_.model, steps.apply_to(some)).codes;
+      keep({codes,
+            {},
+            steps.least_norm.defined() ? rows.norms(begin, end).clamp_min(steps.least_norm.item()) : at::Tensor()});
+    }
+  }
 
   void encode_range(const Encoder& encoder, const Source& rows, const std::optional<Source>& mask,
                     const std::string& name, int64_t begin, int64_t end,
@@ -136,6 +160,10 @@ class FileEncoder {
 
   const SavedModel& saved_;
   TeamPointer team_;
+  std::string identity_;
+  // Images of one size share it.
+  std::optional<Encoder> encoder_;
+  int64_t encoder_rows_ = 0;
   CodesSpool spool_;
 };
 
@@ -250,24 +278,32 @@ CodesFile encode_file(const SavedModel& saved, const fs::path& data, const std::
     encoder.add_rows(rows, mask ? std::optional(open_row_mask(*mask, rows)) : std::nullopt, data.string());
     return encoder.finish();
   }
+  const std::optional<Masks> masks(mask);
   for (const fs::path& file : data_files(data, note)) {
-    encoder.add_image(file, mask);
+    encoder.add_image(file, masks);
     if (fs::is_directory(data)) encoder.add_name(file);
   }
   return encoder.finish();
 }
 
-void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path& out, bool overwrite,
-                 const Note& note) {
+void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path& out, const Paths& inputs,
+                 bool overwrite, const Note& note) {
   if (!file.extras.contains(kImageSize)) {
     require(extension_of(out) == ".npy", "{}: signals go to a .npy file, or to an image if the codes came from one",
             out.string());
+    check_output_file(out, inputs);
     write_npy(out, decoded_rows(saved, file), saved.model.dictionaries.front().scalar_type());
     return;
   }
   ImageDecoder images(saved, file);
-  for (const fs::path& place : images.names().empty() ? std::vector{out} : places_in(out, images.names(), overwrite))
-    images.write_next(place, note);
+  if (images.names().empty()) {
+    check_output_file(out, inputs);
+    images.write_next(out, note);
+    return;
+  }
+  plan_for_images(out, images.names(), inputs, overwrite).carry_out([&] {
+    for (const fs::path& name : images.names()) images.write_next(out / name.filename(), note);
+  });
 }
 
 }  // namespace ds2p

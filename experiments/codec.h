@@ -18,7 +18,8 @@ namespace ds2p {
                                     const TeamPointer& team = nullptr);
 
 /// Writes the signals to a .npy file or, if the codes are those of an image or a folder of them, the same again.
-void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out, bool overwrite,
-                 const Note& note);
+/// `inputs` are the files that the model and the codes came from.
+void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out, const Paths& inputs,
+                 bool overwrite, const Note& note);
 
 }  // namespace ds2p

@@ -14,6 +14,10 @@ constexpr std::array<std::string_view, 5> names(Choice /*tag*/) {
   return {"omp", "lasso", "threshold", "unrolled", "bpdn"};
 }
 
+Choice choice_of(const EncoderOptions& own) {
+  return own.coder == Coder::kLasso && own.lasso.tolerance > 0 ? Choice::kBpdn : static_cast<Choice>(own.coder);
+}
+
 // Without --coder, the flags that are given pick it.
 Choice implied(const std::optional<EncoderOptions>& own, const CoderChoice& flags) {
   if (flags.coder) return static_cast<Choice>(find_name(*flags.coder, names(Choice{}), "--coder", "a coder"));
@@ -22,7 +26,7 @@ Choice implied(const std::optional<EncoderOptions>& own, const CoderChoice& flag
   if (!flags.lambda.empty()) return Choice::kLasso;
   if (flags.sparsity || flags.tolerance || unrolled) return Choice::kOmp;
   if (!own) refuse("the model does not say how to encode: pass --sparsity for OMP, or --lambda for the lasso");
-  return own->coder == Coder::kLasso && own->lasso.tolerance > 0 ? Choice::kBpdn : static_cast<Choice>(own->coder);
+  return choice_of(*own);
 }
 
 std::vector<double> lambda_for(const std::optional<EncoderOptions>& own, const CoderChoice& flags) {
@@ -69,6 +73,9 @@ EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags) {
   refuse_unused(choice, flags);
   const EncoderOptions own = model.encoder.value_or(EncoderOptions{});
   const bool nonnegative = flags.nonnegative || own.nonnegative();
+  const bool tuned =
+      flags.sparsity || !flags.lambda.empty() || flags.tolerance || flags.unroll || nonnegative != own.nonnegative();
+  if (model.encoder && choice == choice_of(own) && !tuned) return own;
   switch (choice) {
     case Choice::kOmp:
       return {.coder = Coder::kOmp, .omp = omp_options(model, flags, nonnegative)};
@@ -78,6 +85,9 @@ EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags) {
                         .max_atoms = flags.sparsity,
                         .nonnegative = nonnegative}};
     case Choice::kThreshold:
+      if (choice_of(own) == Choice::kThreshold && flags.lambda.empty() && !flags.sparsity)
+        return {.coder = Coder::kThreshold,
+                .threshold = {own.threshold.threshold, own.threshold.sparsity, nonnegative}};
       return {.coder = Coder::kThreshold,
               .threshold = flags.lambda.empty()
                                ? ThresholdOptions{0, omp_options(model, flags, nonnegative).sparsity, nonnegative}
@@ -90,7 +100,7 @@ EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags) {
   require(flags.tolerance || own.lasso.tolerance > 0, "the coder bpdn needs --tolerance, the residual norm to stop at");
   EncoderOptions options =
       flags.tolerance ? EncoderOptions{.coder = Coder::kLasso, .lasso = {.tolerance = *flags.tolerance}} : own;
-  if (flags.sparsity) options.lasso.max_atoms = flags.sparsity;
+  if (flags.sparsity) options.lasso.max_atoms = options.omp.sparsity = *flags.sparsity;
   options.lasso.nonnegative = nonnegative;
   return options;
 }

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/files.h>
+#include <ds2p/experiments/config_keys.h>
 #include <ds2p/experiments/shipped_configs.h>
 
 namespace ds2p {
@@ -24,26 +25,23 @@ void anchor_paths(RunConfig& config, const fs::path& folder) {
   }
 }
 
-// A flag that picks the data or the start displaces the config's other way of giving it.
+// A flag that picks the data or the start displaces the config's other way of giving it, but not another flag.
 void apply_patches(RunConfig& config, const std::vector<Json>& patches, const fs::path& folder) {
-  for (const Json& patch : patches) {
-    const auto alone = parse_options<RunConfig>(patch);
-    if (alone.data.path) config.data.generator.reset();
-    if (alone.init) config.init_snr.reset();
-    if (alone.init_snr) config.init.reset();
-    read_json(patch, config);
+  RunConfig flags;
+  for (const Json& patch : patches) read_json(patch, flags);
+  validate(flags);
+  anchor_paths(flags, folder);
+  if (flags.data.path) {
+    config.data.generator.reset();
+    if (!may_be_images(flags.data)) config.data.patches.given().reset();
   }
+  if (flags.init || flags.init_snr || flags.start) {
+    config.init.reset();
+    config.init_snr.reset();
+    if (std::exchange(config.start, std::nullopt) != flags.start) config.grid.clear();
+  }
+  for (const Json& patch : patches) read_json(patch, config);
   anchor_paths(config, folder);
-}
-
-// Drops a shared option from the learners that cannot take it, provided that one can.
-template <typename T>
-void confine(std::vector<RunConfig>& runs, const T& shared, T LearnOptions::* option, bool MethodTraits::* takes) {
-  const auto can_take = [&](const RunConfig& run) { return traits_of(run.method).*takes; };
-  if (std::ranges::none_of(runs, can_take)) return;
-  for (RunConfig& run : runs) {
-    if (!can_take(run) && run.*option == shared) run.*option = {};
-  }
 }
 
 template <Described T>
@@ -69,18 +67,20 @@ void list_keys(const T& options, const std::string& path, std::string& table) {
 
 std::string config_reference() {
   std::string table = "| Key | Default | Meaning |\n|---|---|---|\n";
-  list_keys(Config{}, "", table);
+  list_keys(with_defaults(Config{}), "", table);
   return table;
 }
 
-Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) : patches_(patches) {
+Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& patches) {
   if (file) {
     const fs::path found = find_config(*file);
+    file_ = found;
     folder_ = fs::absolute(found).parent_path();
     const Json json = parse_json(read_file(found, kMaxConfigBytes), found.string());
     in_context(found.string(), [&] {
       config_ = parse_options<Config>(json);
       anchor_paths(config_, folder_);
+      migrate_resolved(json, config_);
       for (const Json& entry : config_.learners) {
         const std::string path = fmt::format("learners[{}]", listed_.size());
         LearnerConfig& learner = listed_.emplace_back(config_);
@@ -90,6 +90,18 @@ Request::Request(const std::optional<fs::path>& file, const std::vector<Json>& p
       }
     });
   }
+  apply_flags(patches);
+}
+
+Request Request::of_run(const RunConfig& config, const std::vector<Json>& patches) {
+  Request request(std::nullopt, {});
+  static_cast<RunConfig&>(request.config_) = config;
+  request.apply_flags(patches);
+  return request;
+}
+
+void Request::apply_flags(const std::vector<Json>& patches) {
+  patches_ = patches;
   std::vector<Json> of_runs = patches;
   for (Json& patch : of_runs) {
     if (patch.contains("sweep")) read_json(patch["sweep"], config_.sweep, "sweep");
@@ -131,8 +143,7 @@ std::vector<RunConfig> Request::comparison(std::vector<Method> methods) const {
   for (RunConfig& run : runs) {
     if (run.name == config_.name) run.name.reset();
   }
-  confine(runs, config_.lambda, &LearnOptions::lambda, &MethodTraits::lambda);
-  confine(runs, config_.batch_size, &LearnOptions::batch_size, &MethodTraits::batches);
+  confine_options(runs, config_);
   return runs;
 }
 

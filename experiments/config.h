@@ -19,7 +19,7 @@ struct DataOptions {
   std::optional<std::filesystem::path> path;
   std::optional<GeneratorOptions> generator;
   PreprocessingOptions preprocessing;
-  int64_t patches = 100000;
+  Defaulted<int64_t> patches = Defaulted<int64_t>::to(100000);
   std::optional<int64_t> held_out;
   std::optional<int64_t> seed;
 
@@ -83,6 +83,11 @@ class Request {
  public:
   Request(const std::optional<std::filesystem::path>& file, const std::vector<Json>& patches);
 
+  /// A run's own resolved config, in place of a file.
+  [[nodiscard]] static Request of_run(const RunConfig& config, const std::vector<Json>& patches);
+
+  /// The file that was read, if any.
+  [[nodiscard]] const std::optional<std::filesystem::path>& file() const { return file_; }
   /// What all the learners share.
   [[nodiscard]] const RunConfig& base() const { return config_; }
 
@@ -97,13 +102,15 @@ class Request {
   [[nodiscard]] RunConfig single() const;
 
   /// The config's learners, or by default the autoencoder and both pipelines. `methods`, if any, choose among them or
-  /// add to them. λ and a batch size that are meant for all go only to those that take them.
+  /// add to them. An option that is meant for all goes only to those that take it.
   [[nodiscard]] std::vector<RunConfig> comparison(std::vector<Method> methods) const;
 
  private:
   [[nodiscard]] std::vector<RunConfig> of_method(Method method) const;
+  void apply_flags(const std::vector<Json>& patches);
   void apply(const std::vector<Json>& patches, const std::filesystem::path& folder);
 
+  std::optional<std::filesystem::path> file_;
   std::filesystem::path folder_ = std::filesystem::current_path();
   std::vector<Json> patches_;
   Config config_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <ds2p/experiments/config_keys.h>
+
 namespace ds2p {
 namespace {
 
@@ -27,12 +29,6 @@ std::vector<Json> combinations(const SweepOptions& options, size_t learners) {
   return cells;
 }
 
-Json::json_pointer pointer_to(std::string key) {
-  std::ranges::replace(key, '.', '/');
-  std::erase(key, '~');
-  return Json::json_pointer("/" + key);
-}
-
 void check_free(const Request& request, const std::string& key) {
   require(!key.empty(), "a key of the sweep is empty");
   require(key != "seed", "a sweep's seeds are given by sweep.seeds, not as a key");
@@ -53,8 +49,9 @@ std::vector<std::string> labels_of(const Json& cell, const RunConfig& config, co
 
 }  // namespace
 
-Grid::Grid(const Request& request) : options(request.sweep()) {
-  const bool by_learner = request.lists_learners() && !options.grid.contains("method") &&
+Grid::Grid(const Request& request) : options(request.sweep()), file(request.file()) {
+  const bool picked = std::ranges::any_of(request.patches(), [](const Json& flag) { return flag.contains("method"); });
+  const bool by_learner = request.lists_learners() && !picked && !options.grid.contains("method") &&
                           std::ranges::none_of(options.cases, [](const Json& cell) { return cell.contains("method"); });
   const std::vector<Json> cells = combinations(options, by_learner ? request.comparison({}).size() : 1);
   std::vector<std::string> keys;
@@ -83,6 +80,10 @@ Grid::Grid(const Request& request) : options(request.sweep()) {
       results.start_from_truth |= config.init_snr.has_value();
     }
   }
+  confine_options(configs, request.base());
+  require(!options.bisect ||
+              std::ranges::all_of(configs, [](const RunConfig& run) { return run.data.generator || run.truth; }),
+          "sweep.bisect needs a truth to tell recovery by: give data.generator or truth");
   results.keys = keys;
   if (by_learner) results.keys.emplace_back("learner");
   results.tolerance = options.tolerance;

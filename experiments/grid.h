@@ -14,8 +14,9 @@ struct Grid {
   explicit Grid(const Request& request);
 
   SweepOptions options;
-  std::vector<RunConfig> configs;  ///< One a cell.
-  SweepResults results;            ///< With no outcomes yet.
+  std::optional<std::filesystem::path> file;  ///< Of the config.
+  std::vector<RunConfig> configs;             ///< One a cell.
+  SweepResults results;                       ///< With no outcomes yet.
 };
 
 }  // namespace ds2p

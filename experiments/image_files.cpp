@@ -20,13 +20,19 @@ int64_t patch_size(const SavedModel& saved) {
   return size;
 }
 
-at::Tensor open_mask(const fs::path& mask, const fs::path& image_path, const Image& image) {
-  fs::path file = mask;
-  if (fs::is_directory(mask)) {
-    const std::vector<fs::path> files = data_files(mask);
-    const auto found = std::ranges::find(files, image_path.stem(), &fs::path::stem);
-    require(found != files.end(), "the folder {} has no mask named like {}", mask.string(), image_path.string());
-    file = *found;
+Masks::Masks(fs::path path) : path_(std::move(path)) {
+  if (!fs::is_directory(path_)) return;
+  for (const fs::path& file : data_files(path_)) by_stem_.emplace(file.stem(), file);
+}
+
+at::Tensor Masks::of(const fs::path& image_path, const Image& image) const {
+  fs::path file = path_;
+  if (!by_stem_.empty()) {
+    const size_t count = by_stem_.count(image_path.stem());
+    require(count > 0, "the folder {} has no mask named like {}", path_.string(), image_path.string());
+    file = count == 1 ? by_stem_.find(image_path.stem())->second : path_ / image_path.filename();
+    require(fs::exists(file), "the folder {} has several masks named like {}: keep one", path_.string(),
+            image_path.string());
   }
   const at::Tensor marks = open_image(file).pixels;
   require(marks.size(0) == image.pixels.size(0) && marks.size(1) == image.pixels.size(1),
@@ -35,15 +41,13 @@ at::Tensor open_mask(const fs::path& mask, const fs::path& image_path, const Ima
   return marks.to(at::kBool).any(2, /*keepdim=*/true);
 }
 
-std::vector<fs::path> places_in(const fs::path& folder, const std::vector<fs::path>& names, bool overwrite) {
+FolderPlan plan_for_images(const fs::path& folder, const Paths& images, Paths inputs, bool overwrite) {
   require(fs::is_directory(folder) || (!fs::exists(folder) && !is_image_path(folder) && !is_array_path(folder)),
           "the images come from a folder, so --out must be a folder too, not {}", folder.string());
-  std::vector<fs::path> places;
-  for (const fs::path& name : names) {
-    const fs::path& place = places.emplace_back(folder / name.filename());
-    require(overwrite || !fs::exists(place), "{} exists: choose another --out, or pass --overwrite", place.string());
-  }
-  return places;
+  FolderPlan plan{folder, {}, std::move(inputs), overwrite ? Existing::kOverwrite : Existing::kRefuse};
+  for (const fs::path& image : images) plan.files.push_back(image.filename());
+  plan.check();
+  return plan;
 }
 
 }  // namespace ds2p

@@ -33,14 +33,17 @@ std::vector<double> logs_of(std::vector<double> values) {
   return values;
 }
 
-bool reproduce_paper(const PaperOptions& options, const Destination& out, const Note& note,
-                     const WatchMaker& watch) try {
-  const PaperJob job{options, out, note, watch};
-  const FolderClaim claim(out.folder, {kReportFile}, policy_of(out));
+namespace {
+
+constexpr const char* kNeedsFile = "sample_complexity.json";
+
+void write_paper(const PaperJob& job) {
+  const PaperOptions& options = job.options;
+  const Destination& out = job.out;
   const std::vector<SampleNeed> needs = measure_sample_needs(job);
   std::string lines;
   for (const SampleNeed& need : needs) lines += (lines.empty() ? "[\n" : ",\n") + as_json(need).dump();
-  write_file(out.folder / "sample_complexity.json", lines + "\n]\n");
+  write_file(out.folder / kNeedsFile, lines + "\n]\n");
 
   Page page("The DS²P paper, measured again");
   page.paragraph(
@@ -62,6 +65,15 @@ bool reproduce_paper(const PaperOptions& options, const Destination& out, const 
   add_random_matrices(page, job);
   add_sample_needs(page, needs);
   page.write(out.folder / kReportFile);
+}
+
+}  // namespace
+
+bool reproduce_paper(const PaperOptions& options, const Destination& out, const Note& note,
+                     const WatchMaker& watch) try {
+  const FolderPlan plan{out.folder, {kReportFile, kNeedsFile}, {}, out.existing(), /*resumable=*/true};
+  // The leader does this alone.
+  plan.carry_out([&] { write_paper({options, {out.folder, out.overwrite, out.resume}, note, watch}); });
   return true;
 } catch (const Interruption&) {
   return false;

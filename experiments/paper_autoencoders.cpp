@@ -18,7 +18,7 @@ constexpr double kAlike = 2;
 
 Run trained(const PaperJob& job, const char* config, const std::string& name, std::vector<Json> patches) {
   patches.push_back({{"name", name}, {"method", "autoencoder"}});
-  Run run = train(job.instance(config, patches), job.inside(name), job.watch);
+  Run run = train(job.instance(config, patches), job.out.inside(name), job.watch);
   if (run.summary.training.stop() == Stop::kInterrupted) throw Interruption();
   return run;
 }

@@ -23,9 +23,6 @@ struct PaperJob {
   [[nodiscard]] const std::atomic<bool>* interrupt() const { return watch("").interrupt; }
   /// A shipped config with this job's seed, and in the quick form with a smaller instance.
   [[nodiscard]] Request instance(const char* config, std::vector<Json> patches = {}) const;
-  [[nodiscard]] Destination inside(const std::string& folder) const {
-    return {out.folder / folder, out.overwrite, out.resume};
-  }
 };
 
 /// The least-squares line through some points, and the share of their variance that it explains.

@@ -31,7 +31,7 @@ void measure(const PaperJob& job, const char* folder, std::vector<Json> patches,
       "seeds": 1, "tolerance": 0.1, "bisect": {"from": 200, "to": 1800, "ratio": 3}}})"));
   }
   const Grid grid(Request("sample-complexity", patches));
-  const Swept swept = sweep(grid, job.inside(folder), job.note, job.interrupt());
+  const Swept swept = sweep(grid, job.out.inside(folder), job.note, job.interrupt());
   if (swept.interrupted) throw Interruption();
   for (int64_t cell = 0; cell < std::ssize(grid.configs); ++cell) {
     const RunConfig& config = grid.configs[cell];

@@ -1,15 +1,20 @@
 #include <ds2p/experiments/problem.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <ds2p/core/fingerprint.h>
+#include <ds2p/core/memory.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/random.h>
 #include <ds2p/data/survey.h>
+#include <ds2p/experiments/config_keys.h>
+#include <ds2p/experiments/same_job.h>
+#include <ds2p/io/authorship.h>
 #include <ds2p/io/inputs.h>
 
 namespace ds2p {
@@ -31,7 +36,7 @@ std::string describe_data(const DataOptions& data, const Problem& problem, const
   parts.push_back(steps.patch
                       ? fmt::format("{0} patches of {1} × {1} pixels", problem.training.size(), *steps.patch)
                       : fmt::format("{} signals of {} features", problem.training.size(), problem.training.features()));
-  parts.push_back(fmt::format("{} more held out", problem.held_out.size(0)));
+  parts.push_back(fmt::format("{} more held out", problem.held_out.size()));
   if (steps.remove_mean.value_or(false)) parts.emplace_back("each without its mean");
   if (steps.centre) parts.emplace_back("centred");
   if (steps.whiten) parts.emplace_back("whitened");
@@ -40,7 +45,28 @@ std::string describe_data(const DataOptions& data, const Problem& problem, const
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
+std::string fingerprint_of(int64_t count, const std::optional<Source>& rows) {
+  Fingerprint data;
+  if (rows) data.add_rows(*rows);
+  return fmt::format("{} rows with the fingerprint {}", count, data.text());
+}
+
 }  // namespace
+
+Paths files_read_by(const std::vector<RunConfig>& configs, const std::optional<std::filesystem::path>& file) {
+  Paths files;
+  // A run may replace the config that ds2p wrote for it.
+  if (file && !written_by_ds2p(*file)) files.push_back(*file);
+  std::set<std::filesystem::path> data;
+  for (const RunConfig& config : configs) {
+    if (config.data.path && data.insert(*config.data.path).second)
+      std::ranges::copy(files_read_from(*config.data.path), std::back_inserter(files));
+    for (const auto& model : {config.init, config.truth}) {
+      if (model) files.push_back(model_file_of(*model));
+    }
+  }
+  return files;
+}
 
 Inputs::Inputs(RunConfig config, const TeamPointer& team)
     : config_(std::move(config)), seed_(config_.data.seed.value_or(config_.seed)) {
@@ -49,9 +75,11 @@ Inputs::Inputs(RunConfig config, const TeamPointer& team)
           "there is no data: pass --data, or give data.path or data.generator in a config");
   require(!data.path || !data.generator, "data.path and data.generator are both given: keep one");
   require(!config_.init || !config_.init_snr, "init and init_snr are both given: keep one");
+  refuse_unused(unused_keys(data));
   if (config_.init) init_ = open_model(*config_.init);
   choose_preprocessing();
   open_data();
+  check_same_job(team, as_json(config_).dump(-1, ' ', false, Json::error_handler_t::replace), data_);
   data_ = data_.divided({team, data_.size()});
   if (config_.truth) truth_ = open_model(*config_.truth).model.dictionaries;
   require(!config_.init_snr || !truth_.empty(),
@@ -113,33 +141,36 @@ RunConfig Inputs::resolve(RunConfig run) const {
   require(truth_.empty() || run.atoms.size() == 1 || run.atoms.size() == truth_.size(),
           "atoms has {} layers, and the truth has {}: give as many, or one for their product", run.atoms.size(),
           truth_.size());
+  if (!truth_.empty()) {
+    require_memory({{static_cast<double>(sizeof(float) * truth_.front().size(0) * run.atoms.front()),
+                     "matching the atoms with the true ones", "lower --atoms"}});
+  }
   if (!run.name) run.name = name_of(run.method);
   return run;
 }
 
-Problem Inputs::split(int64_t least_samples) const {
+Problem Inputs::split(const Source& rows, int64_t least_samples) const {
   const std::optional<int64_t>& asked = config_.data.held_out;
   if (generator_) {
     const int64_t end = data_.size() + asked.value_or(kGeneratedHeldOut);
     return {.training = data_.cached(),
-            .held_out = generator_->source(data_.size(), end).gathered(),
+            .held_out = generator_->source(data_.size(), end),
             .preprocessing = {},
             .data_description = {},
             .held_out_codes = generator_->codes(at::arange(data_.size(), end))};
   }
-  const Source rows = survey(data_, config_.data.path.value_or("").string()).nonzero;
+
   const int64_t count =
       asked.value_or(std::clamp<int64_t>(rows.size() - least_samples, 0, std::min(rows.size() / 10, kMostRealHeldOut)));
   require(count < rows.size(), "data.held_out is {}, which leaves none of the {} non-zero rows to learn from", count,
           rows.size());
   const at::Tensor picked = at::tensor(Random(seed_, "held out").choose(count, rows.size()), at::kLong);
-  return {without_rows(rows, picked.msort()), rows.subset(picked).gathered().to(at::kDouble), {}, {}};
+  return {without_rows(rows, picked.msort()), rows.subset(picked).undivided(), {}, {}};
 }
 
 void Inputs::take_fingerprints(Problem& problem) const {
-  Fingerprint data;
-  if (!generator_) data.add_rows(data_);
-  problem.data_fingerprint = fmt::format("{} rows with the fingerprint {}", data_.size(), data.text());
+  problem.data_fingerprint = fingerprint_of(data_.size(), generator_ ? std::nullopt : std::optional(data_));
+  problem.dense_fingerprint = [data = data_] { return fingerprint_of(data.size(), data.map(std::identity())); };
   Fingerprint start;
   const bool from_truth_file = config_.init_snr && config_.truth;
   for (const at::Tensor& layer : from_truth_file ? truth_ : init_.value_or(SavedModel{}).model.dictionaries)
@@ -149,11 +180,20 @@ void Inputs::take_fingerprints(Problem& problem) const {
 
 Problem Inputs::prepare(int64_t least_samples) const {
   const SerialScope serial;
-  Problem problem = split(least_samples);
+  const Survey found =
+      generator_ ? Survey{data_, 1, at::empty({0}, at::kLong)} : survey(data_, config_.data.path.value_or("").string());
+  Problem problem = split(found.nonzero, least_samples);
   take_fingerprints(problem);
   problem.preprocessing = inherited_ ? *inherited_ : Preprocessing::fit(config_.data.preprocessing, problem.training);
   problem.training = problem.preprocessing.apply_to(problem.training).cached();
-  problem.held_out = problem.preprocessing.apply(problem.held_out).signals;
+  problem.held_out = problem.preprocessing.apply_to(problem.held_out).cached();
+  problem.find_standout = [rows = generator_ ? problem.training : problem.preprocessing.apply_to(found.nonzero),
+                           zeros = found.zeros] {
+    std::optional<Standout> standout = find_standout(rows).standout;
+    if (!standout) return standout;
+    for (int64_t& row : standout->rows) row = row_places(zeros)(at::tensor({row})).item<int64_t>();
+    return standout;
+  };
   problem.data_description = describe_data(config_.data, problem, notes_);
   problem.truth = truth_;
   if (!truth_.empty()) problem.truth.back() = problem.preprocessing.apply_to_atoms(truth_.back());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,14 +9,16 @@
 
 #include <ds2p/core/sparse_codes.h>
 #include <ds2p/data/model_file.h>
+#include <ds2p/data/standout.h>
 #include <ds2p/experiments/config.h>
+#include <ds2p/io/outputs.h>
 
 namespace ds2p {
 
 /// What the learners of a comparison share. Only `training` and `start` reach them.
 struct Problem {
   Source training;
-  at::Tensor held_out;  ///< [n, features] float64, preprocessed like `training`.
+  Source held_out;  ///< Preprocessed like `training`. No team divides it.
   Preprocessing preprocessing;
   std::string data_description;
 
@@ -28,7 +31,14 @@ struct Problem {
   /// Of what was read from files, before preprocessing, so that they do not depend on rounding.
   std::string data_fingerprint = {};
   std::string start_fingerprint = {};
+  std::function<std::string()> dense_fingerprint = nullptr;  ///< The data's, as if it were not sparse.
+  /// Looks through all the preprocessed rows. They are numbered as in the file.
+  std::function<std::optional<Standout>()> find_standout = nullptr;
 };
+
+/// The files that runs of these `configs` read. `file` is the config that they came from.
+[[nodiscard]] Paths files_read_by(const std::vector<RunConfig>& configs,
+                                  const std::optional<std::filesystem::path>& file);
 
 /// A config's inputs, opened but not yet read through, so that the learners' options can be checked before any work.
 class Inputs {
@@ -46,7 +56,7 @@ class Inputs {
   void choose_preprocessing();
   void open_data();
   void take_fingerprints(Problem& problem) const;
-  [[nodiscard]] Problem split(int64_t least_samples) const;
+  [[nodiscard]] Problem split(const Source& rows, int64_t least_samples) const;
 
   RunConfig config_;
   int64_t seed_;

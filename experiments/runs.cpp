@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 
 #include <ds2p/algorithms/bounded_sample.h>
+#include <ds2p/data/survey.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/scorer.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/npy.h>
 #include <ds2p/report/report.h>
 #include <ds2p/training/learn.h>
+#include <ds2p/training/preflight.h>
+#include <ds2p/training/unused_keys.h>
 
 namespace ds2p {
 namespace {
@@ -31,52 +33,38 @@ std::string describe_start(const LearnOptions& options) {
   return fmt::format("{}{}", options.search.value_or(false) ? "a search from " : "", start);
 }
 
-std::optional<FolderClaim> claim_for(const fs::path& folder, const Destination& out) {
-  return leads(out.team) ? std::optional(claim_run_folder(folder, policy_of(out))) : std::nullopt;
-}
-
-// A run that has its folder, and has yet to begin.
+// A run that has yet to begin.
 struct Job {
-  Job(RunConfig resolved, fs::path where, const Destination& out)
+  Job(RunConfig resolved, const Destination& where, const Paths& inputs)
       : config(std::move(resolved)),
-        folder(std::move(where)),
-        claim(claim_for(folder, out)),
-        checkpoints(folder, config, out.resume) {}
+        out(where),
+        folder(out, run_files(), inputs),
+        checkpoints(out.folder, config, out.resume) {}
 
   RunConfig config;
-  fs::path folder;
-  std::optional<FolderClaim> claim;  // Only the leader has one.
+  Destination out;
+  ResultsFolder folder;
   RunCheckpoints checkpoints;
 };
 
 Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& scorer, const Watch& outer) {
-  if (!job.claim)
-    return learn(problem.training, job.config, problem.start,
-                 {.interrupt = outer.interrupt, .resume = job.checkpoints.stages()});
-  const Watch watch{.observe =
-                        [&](const Progress& progress) {
-                          scorer.observe(progress);
-                          if (outer.observe) outer.observe(progress);
-                        },
-                    .interrupt = outer.interrupt,
-                    .save = [&](const Checkpoint& stages) { job.checkpoints.save(stages, scorer.trace()); },
-                    .resume = job.checkpoints.stages()};
-  const bool first = !fs::exists(job.folder / kCheckpointFile);
-  try {
-    return learn(problem.training, job.config, problem.start, watch);
-  } catch (const InputError&) {
-    // Other options cannot resume it, and it would stand in their way.
-    if (first) fs::remove(job.folder / kCheckpointFile);
-    throw;
+  Watch watch{.interrupt = outer.interrupt, .resume = job.checkpoints.stages()};
+  if (leads(job.out.team)) {
+    watch.observe = [&](const Progress& progress) {
+      if (outer.observe) outer.observe(progress);
+      scorer.observe(progress);
+    };
+    watch.save = [&](const Checkpoint& stages) { job.checkpoints.save(stages, scorer.trace()); };
   }
+  return learn(problem.training, job.config, problem.start, watch);
 }
 
-Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch) {
+Run learn_and_write(const Job& job, const Problem& problem, const std::optional<Standout>& standout,
+                    const Watch& watch) {
   const RunConfig& config = job.config;
-  const std::string name = config.name.value_or("");
-  Scorer scorer(problem, config, job.checkpoints.trace());
-  const Learnt learnt = learn_with_checkpoints(job, problem, scorer, make_watch(name));
-  Run run{.summary = {.name = name,
+  Scorer scorer(problem, config, job.checkpoints.trace(), watch.interrupt);
+  const Learnt learnt = learn_with_checkpoints(job, problem, scorer, watch);
+  Run run{.summary = {.name = config.name.value_or(""),
                       .method = config.method,
                       .data = problem.data_description,
                       .start = config.start ? describe_start(config) : problem.start_description,
@@ -86,22 +74,25 @@ Run execute(const Job& job, const Problem& problem, const WatchMaker& make_watch
           .config = as_json(config),
           .saved = {learnt.model, problem.preprocessing}};
   // Scoring needs only a sample of the data, which a team reads together. The model is saved first.
-  const auto with_sample = [&] {
-    Problem sampled = problem;
-    const Model& model = learnt.model;
-    sampled.training =
-        bounded_sample(problem.training, model.dictionaries.front().size(0), model.sparsity().front(), 0).undivided();
-    return sampled;
+  const Model& model = learnt.model;
+  const auto sample = [&] {
+    return bounded_sample(problem.training, model.dictionaries.front().size(0), model.sparsity().front(), 0)
+        .undivided();
   };
-  if (!job.claim) {
-    with_sample();
+  if (!leads(job.out.team)) {
+    sample();
     return run;
   }
-  write_run(job.folder, run, [&](Run& scored) {
-    const Problem sampled = with_sample();
-    save_examples(job.folder, Scorer(sampled, config, {}).score(learnt.model, scored.summary));
-  });
-  write_report(job.folder / kReportFile, {run}, {job.folder});
+  const fs::path& folder = job.out.folder;
+  write_run(folder, run,
+            [&](Run& scored) { save_examples(folder, scorer.score(model, sample(), standout, scored.summary)); });
+  write_report(folder / kReportFile, {run}, {folder});
+  return run;
+}
+
+Run execute(const Job& job, const Problem& problem, const std::optional<Standout>& standout, const Watch& watch) {
+  Run run;
+  job.folder.fill([&] { run = learn_and_write(job, problem, standout, watch); });
   return run;
 }
 
@@ -109,77 +100,111 @@ Problem prepare(const Inputs& inputs, std::vector<Job>& jobs) {
   int64_t widest = 0;
   for (const Job& job : jobs) widest = std::max(widest, std::ranges::max(job.config.atoms));
   Problem problem = inputs.prepare(widest);
-  for (Job& job : jobs) {
-    if (problem.start.empty()) check_sample_count(problem.training.size(), job.config);
-    job.checkpoints.set_inputs(problem);
-  }
+  for (Job& job : jobs) job.checkpoints.set_inputs(problem);
   return problem;
 }
 
 void check_folder_name(const std::string& name) {
   require(!name.empty() && name.size() <= kMaxNameBytes && !name.starts_with('.') && name != kReportFile &&
-              name.find_first_of(std::string_view("/\0", 2)) == std::string::npos,
+              name != kPartsFile && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos,
           "the learner's name {:?} cannot be a folder's: use 1 to {} bytes, with no slash and no leading dot", name,
           kMaxNameBytes);
 }
 
-}  // namespace
-
-Existing policy_of(const Destination& out) {
-  require(!out.overwrite || !out.resume, "--overwrite and --resume are both given: keep one");
-  if (out.resume) return Existing::kResume;
-  return out.overwrite ? Existing::kOverwrite : Existing::kRefuse;
+std::vector<std::string> names_of(const std::vector<RunConfig>& configs) {
+  std::vector<std::string> names;
+  for (const RunConfig& config : configs) {
+    const std::string name = config.name.value_or(std::string(name_of(chosen_method(config))));
+    check_folder_name(name);
+    require(std::ranges::count(names, name) == 0, "two learners are called {:?}: give each its own name", name);
+    names.push_back(name);
+  }
+  return names;
 }
+
+Paths files_of_comparison(const std::vector<std::string>& names, const fs::path& inner) {
+  Paths files{inner / kReportFile, inner / kPartsFile};
+  for (const std::string& name : names) std::ranges::copy(run_files(inner / name), std::back_inserter(files));
+  return files;
+}
+
+std::vector<Job> jobs_of(const Inputs& inputs, const std::vector<RunConfig>& configs, const Destination& out,
+                         const Paths& read) {
+  const std::vector<std::string> names = names_of(configs);
+  std::vector<Job> jobs;
+  jobs.reserve(configs.size());
+  for (size_t i = 0; i < configs.size(); ++i) jobs.emplace_back(inputs.resolve(configs[i]), out.inside(names[i]), read);
+  return jobs;
+}
+
+}  // namespace
 
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
   const Inputs inputs(request.base(), out.team);
-  std::vector<Job> jobs{{inputs.resolve(request.single()), out.folder, out}};
-  return execute(jobs.front(), prepare(inputs, jobs), watch);
+  std::vector<Job> jobs{{inputs.resolve(request.single()), out, files_read_by({request.base()}, request.file())}};
+  const Problem problem = prepare(inputs, jobs);
+  const std::optional<Standout> standout = problem.find_standout();
+  return execute(jobs.front(), problem, standout, watch(jobs.front().config.name.value_or("")));
+}
+
+Paths comparison_files(const Request& request, const std::vector<Method>& methods, const Destination& out,
+                       const fs::path& inner) {
+  const std::vector<RunConfig> configs = request.comparison(methods);
+  if (out.resume && fs::exists(out.folder / inner)) jobs_of(Inputs(request.base()), configs, out.inside(inner), {});
+  return files_of_comparison(names_of(configs), inner);
 }
 
 std::vector<Run> compare(const Request& request, const std::vector<Method>& methods, const Destination& out,
-                         const WatchMaker& watch) {
+                         const WatchMaker& make_watch) {
   const Inputs inputs(request.base(), out.team);
-  std::vector<RunConfig> configs;
-  std::set<std::string> taken;
-  for (const RunConfig& config : request.comparison(methods)) {
-    const std::string name = configs.emplace_back(inputs.resolve(config)).name.value_or("");
-    check_folder_name(name);
-    require(taken.insert(name).second, "two learners are called {:?}: give each its own name", name);
-  }
-  const std::optional<FolderClaim> claim = claim_for(out.folder, out);
-  std::vector<Job> jobs;
-  jobs.reserve(configs.size());
-  for (const RunConfig& config : configs) jobs.emplace_back(config, out.folder / config.name.value_or(""), out);
-
+  const std::vector<RunConfig> configs = request.comparison(methods);
+  const std::vector<std::string> names = names_of(configs);
+  const Paths read = files_read_by({request.base()}, request.file());
+  const ResultsFolder folder(out, files_of_comparison(names, {}), read);
+  std::vector<Job> jobs = jobs_of(inputs, configs, out, read);
   const Problem problem = prepare(inputs, jobs);
+  // No learner may be refused once another has written.
+  const Survey found = survey(problem.training);
+  for (const Job& job : jobs) check_run(found.nonzero, found.scale, job.config, problem.start);
+  const std::optional<Standout> standout = problem.find_standout();
+
   std::vector<Run> runs;
-  std::vector<fs::path> folders;
-  for (const Job& job : jobs) {
-    runs.push_back(execute(job, problem, watch));
-    folders.push_back(job.folder);
-    if (claim) write_report(out.folder / kReportFile, runs, folders);
-    if (runs.back().summary.training.stop() == Stop::kInterrupted) break;
-  }
+  folder.fill([&] {
+    std::vector<fs::path> homes;
+    for (const Job& job : jobs) {
+      const Watch watch = make_watch(job.config.name.value_or(""));
+      if (runs.empty()) folder.list_parts(names);
+      runs.push_back(execute(job, problem, standout, watch));
+      homes.push_back(job.out.folder);
+      if (leads(out.team)) write_report(out.folder / kReportFile, runs, homes);
+      const bool asked_to_stop = !out.team && watch.interrupt != nullptr && *watch.interrupt;
+      if (asked_to_stop || runs.back().summary.training.stop() == Stop::kInterrupted) break;
+    }
+  });
   return runs;
 }
 
-void generate(const RunConfig& config, const Destination& out) {
+void generate(const Request& request, const Destination& out) {
+  const RunConfig& config = request.base();
   if (!config.data.generator) refuse("the config has no data.generator to generate from");
   const int64_t seed = config.data.seed.value_or(config.seed);
   const Generator generator = in_context("data", [&] { return Generator(*config.data.generator, seed); });
-  const std::vector<std::string> files{"data.npy", "codes.npz", "truth.safetensors", "start.safetensors"};
-  const FolderClaim claim(out.folder, files, policy_of(out), /*resumable=*/false);
-  const at::ScalarType dtype = config.scalar_type();
-  const Source signals = generator.source();
-  write_npy(out.folder / "data.npy", signals, dtype);
-  SparseCodes codes = generator.codes(at::arange(signals.size()));
-  codes.values = codes.values.to(dtype);
-  write_codes(out.folder / "codes.npz", {codes});
-  save_model(out.folder / "truth.safetensors", {Model{generator.truth()}.to(dtype)});
-  if (config.init_snr)
-    save_model(out.folder / "start.safetensors",
-               {Model{warm_start(generator.truth(), *config.init_snr, seed)}.to(dtype)});
+  FolderPlan plan{
+      out.folder, {"data.npy", "codes.npz", "truth.safetensors"}, files_read_by({}, request.file()), out.existing()};
+  // Without --overwrite, an earlier start would pass for this data's.
+  (config.init_snr || !out.overwrite ? plan.files : plan.earlier).emplace_back("start.safetensors");
+  plan.carry_out([&] {
+    const at::ScalarType dtype = config.scalar_type();
+    const Source signals = generator.source();
+    write_npy(out.folder / "data.npy", signals, dtype);
+    SparseCodes codes = generator.codes(at::arange(signals.size()));
+    codes.values = codes.values.to(dtype);
+    write_codes(out.folder / "codes.npz", {codes});
+    save_model(out.folder / "truth.safetensors", {Model{generator.truth()}.to(dtype)});
+    if (config.init_snr)
+      save_model(out.folder / "start.safetensors",
+                 {Model{warm_start(generator.truth(), *config.init_snr, seed)}.to(dtype)});
+  });
 }
 
 }  // namespace ds2p

@@ -7,19 +7,10 @@
 #include <vector>
 
 #include <ds2p/experiments/config.h>
+#include <ds2p/experiments/results_folder.h>
 #include <ds2p/io/run_folder.h>
 
 namespace ds2p {
-
-struct Destination {
-  std::filesystem::path folder;
-  bool overwrite = false;
-  bool resume = false;
-  /// Its processes divide the data. Only the leader writes, and the others' runs have no trace and no scores.
-  TeamPointer team = nullptr;
-};
-
-[[nodiscard]] Existing policy_of(const Destination& out);
 
 /// Makes the Watch for the run of this name, just before it begins.
 using WatchMaker = std::function<Watch(const std::string& name)>;
@@ -30,9 +21,13 @@ Run train(const Request& request, const Destination& out, const WatchMaker& watc
 /// Several learners on the same data and start, each into a folder of its name, with one report above them.
 /// After an interruption, the rest are not begun.
 std::vector<Run> compare(const Request& request, const std::vector<Method>& methods, const Destination& out,
-                         const WatchMaker& watch);
+                         const WatchMaker& make_watch);
+
+/// The files that such a comparison writes, under `inner`. With `resume`, refuses one that cannot go on.
+[[nodiscard]] Paths comparison_files(const Request& request, const std::vector<Method>& methods, const Destination& out,
+                                     const std::filesystem::path& inner);
 
 /// Writes data.npy, codes.npz and truth.safetensors, and start.safetensors if the config has an init_snr.
-void generate(const RunConfig& config, const Destination& out);
+void generate(const Request& request, const Destination& out);
 
 }  // namespace ds2p

@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/core/files.h>
 #include <ds2p/core/fingerprint.h>
 #include <ds2p/experiments/scorer.h>
@@ -17,8 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kTrialsFolder = "trials";
-constexpr const char* kBestFile = "best.json";
 constexpr int64_t kMaxTrialBytes = 1 << 16;
 
 at::Tensor bytes_of(const std::string& text) { return at::tensor(std::vector<uint8_t>(text.begin(), text.end())); }
@@ -32,13 +31,16 @@ bool was_interrupted(const Outcome& outcome) { return outcome.status == name_of(
 // Single runs, each made once and then read from its file.
 class Trials {
  public:
-  Trials(fs::path folder, double tolerance, const std::atomic<bool>* interrupt)
-      : folder_(std::move(folder)), tolerance_(tolerance), interrupt_(interrupt) {}
+  Trials(const Destination& out, double tolerance, const std::atomic<bool>* interrupt)
+      : folder_(out.folder / kTrialsFolder), recalls_(!out.overwrite), tolerance_(tolerance), interrupt_(interrupt) {}
 
   Outcome run(const RunConfig& config) {
-    if (interrupt_ != nullptr && *interrupt_) return {.status = std::string(name_of(Stop::kInterrupted))};
+    Outcome outcome{.status = std::string(name_of(Stop::kInterrupted))};
+    if (interrupt_ != nullptr && *interrupt_) return outcome;
     try {
-      return run_or_recall(config);
+      const Deadline deadline(std::nullopt, interrupt_);
+      finish_by(&deadline, [&] { outcome = run_or_recall(config); });
+      return outcome;
     } catch (const InputError& error) {
       return {.status = fmt::format("refused: {}", error.what())};
     }
@@ -62,8 +64,6 @@ class Trials {
         high = middle;
         continue;
       }
-      require(outcome.measures.empty() || outcome.measures.contains("recovered"),
-              "sweep.bisect needs a truth to tell recovery by: give data.generator or truth");
       if (!outcome.measures.empty()) outcome.status = fmt::format("not recovered at {}", ladder[middle]);
       if (!recovered(found)) found = outcome;
       low = middle + 1;
@@ -89,7 +89,7 @@ class Trials {
     name.add(
         bytes_of(plain_text({as_json(resolved), problem.data_fingerprint, problem.start_fingerprint, tolerance_})));
     const fs::path file = folder_ / (name.text() + ".json");
-    if (fs::exists(file)) {
+    if (recalls_ && fs::exists(file)) {
       return in_context(file.string(),
                         [&] { return parse_options<Outcome>(parse_json(read_file(file, kMaxTrialBytes), "trial")); });
     }
@@ -102,6 +102,7 @@ class Trials {
   }
 
   fs::path folder_;
+  bool recalls_;
   double tolerance_;
   const std::atomic<bool>* interrupt_;
   Json source_;
@@ -109,22 +110,9 @@ class Trials {
   std::optional<Problem> problem_;
 };
 
-std::optional<FolderClaim> claim_for(const Destination& out, const std::vector<std::string>& files) {
-  const Existing existing = policy_of(out);
-  if (!leads(out.team)) return std::nullopt;
+ResultsFolder folder_for(const Destination& out, Paths files, Paths inputs) {
   require(!fs::exists(out.folder / kModelFile), "{} holds a single run: choose another folder", out.folder.string());
-  return FolderClaim(out.folder, files, existing);
-}
-
-// Only what a sweep wrote.
-void forget_trials(const fs::path& folder) {
-  std::error_code missing;
-  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder, missing), {})) {
-    const std::string stem = file.stem().string();
-    if (file.extension() == ".json" && stem.size() == Fingerprint().text().size() &&
-        stem.find_first_not_of("0123456789abcdef") == std::string::npos)
-      fs::remove(file);
-  }
+  return {out, std::move(files), std::move(inputs)};
 }
 
 // Those of every process, by cell and seed.
@@ -158,17 +146,12 @@ void check_seeds(int64_t first, int64_t count) {
   require(first <= std::numeric_limits<int64_t>::max() - count, "seed is too large to count {} up from", count);
 }
 
-}  // namespace
-
-Swept sweep(const Grid& grid, const Destination& out, const Note& note, const std::atomic<bool>* interrupt) {
+Swept run_grid(const Grid& grid, const Destination& out, const Note& note, const std::atomic<bool>* interrupt) {
   const SweepOptions& options = grid.options;
-  check_seeds(grid.configs.front().seed, options.seeds);
-  const std::optional<FolderClaim> claim = claim_for(out, {kTrialsFolder, kResultsFile, kBestFile, kReportFile});
-  if (claim && out.overwrite) forget_trials(out.folder / kTrialsFolder);
   // No process begins before the leader has the folder.
   if (out.team) out.team->sum(at::zeros(1));
 
-  Trials trials(out.folder / kTrialsFolder, options.tolerance, interrupt);
+  Trials trials(out, options.tolerance, interrupt);
   const int64_t cells = std::ssize(grid.configs);
   const int64_t runs = cells * options.seeds;
   const int64_t processes = out.team ? out.team->size() : 1;
@@ -194,36 +177,64 @@ Swept sweep(const Grid& grid, const Destination& out, const Note& note, const st
   swept.interrupted = std::erase_if(results.outcomes, was_interrupted) > 0;
   const bool ran = std::ranges::any_of(results.outcomes, [](const Outcome& one) { return !one.measures.empty(); });
   if (!ran && !swept.interrupted) refuse("every run was {}", results.outcomes.front().status);
-  if (!claim) return swept;
+  if (!leads(out.team)) return swept;
   write_sweep_report(out.folder, results);
-  if (ran) {
-    const Json best = as_json(grid.configs[results.ranking().front()]);
-    write_file(out.folder / kBestFile, best.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  if (ran) write_file(out.folder / kBestFile, pretty(as_json(grid.configs[results.ranking().front()])));
+  return swept;
+}
+
+void add_comparison(Swept& swept, int64_t seed, const std::vector<Run>& runs) {
+  SweepResults& results = swept.results;
+  for (int64_t cell = 0; cell < std::ssize(runs); ++cell) {
+    const RunSummary& summary = runs[cell].summary;
+    if (cell == std::ssize(results.cells)) results.cells.push_back({summary.name});
+    Outcome& outcome = results.outcomes.emplace_back(outcome_of(summary, runs[cell].saved.model, results.tolerance));
+    outcome.cell = cell;
+    outcome.seed = seed;
+    results.start_from_truth |= summary.start_from_truth;
   }
+  swept.interrupted = std::erase_if(results.outcomes, was_interrupted) > 0;
+}
+
+}  // namespace
+
+Swept sweep(const Grid& grid, const Destination& out, const Note& note, const std::atomic<bool>* interrupt) {
+  check_seeds(grid.configs.front().seed, grid.options.seeds);
+  Paths files = trial_files(out.folder);
+  files.insert(files.end(),
+               {kResultsFile, kBestFile, kReportFile, fs::path(kTrialsFolder) / (Fingerprint().text() + ".json")});
+  Swept swept;
+  folder_for(out, files, files_read_by(grid.configs, grid.file)).fill([&] {
+    swept = run_grid(grid, out, note, interrupt);
+  });
   return swept;
 }
 
 Swept compare_seeds(const Request& request, const std::vector<Method>& methods, int64_t seeds, const Destination& out,
-                    const WatchMaker& watch) {
-  check_seeds(request.base().seed, seeds);
-  const std::optional<FolderClaim> claim = claim_for(out, {kResultsFile, kReportFile});
-  Swept swept{{.keys = {"learner"}, .tolerance = request.sweep().tolerance, .config = as_json(request.base())}};
-  SweepResults& results = swept.results;
-  for (int64_t seed = request.base().seed; seed < request.base().seed + seeds && !swept.interrupted; ++seed) {
-    Destination inner = out;
-    inner.folder /= fmt::format("seed-{}", seed);
-    const std::vector<Run> runs = compare(request.with({patch_at("seed", seed)}), methods, inner, watch);
-    for (int64_t cell = 0; cell < std::ssize(runs); ++cell) {
-      const RunSummary& summary = runs[cell].summary;
-      if (cell == std::ssize(results.cells)) results.cells.push_back({summary.name});
-      Outcome& outcome = results.outcomes.emplace_back(outcome_of(summary, runs[cell].saved.model, results.tolerance));
-      outcome.cell = cell;
-      outcome.seed = seed;
-      results.start_from_truth |= summary.start_from_truth;
-    }
-    swept.interrupted = std::erase_if(results.outcomes, was_interrupted) > 0;
-    if (claim) write_sweep_report(out.folder, results);
+                    const WatchMaker& make_watch) {
+  const int64_t first = request.base().seed;
+  check_seeds(first, seeds);
+  const auto seeded = [&](int64_t index) { return request.with({patch_at("seed", first + index)}); };
+  std::vector<std::string> names;
+  Paths files{kResultsFile, kReportFile, kPartsFile};
+  for (int64_t index = 0; index < seeds; ++index) {
+    names.push_back(fmt::format("seed-{}", first + index));
+    std::ranges::copy(comparison_files(seeded(index), methods, out, names.back()), std::back_inserter(files));
   }
+  const ResultsFolder folder = folder_for(out, files, files_read_by({request.base()}, request.file()));
+  Swept swept{{.keys = {"learner"}, .tolerance = request.sweep().tolerance, .config = as_json(request.base())}};
+  // The first run begins only once its comparison has passed every check.
+  bool begun = false;
+  const WatchMaker watch = [&](const std::string& name) {
+    if (!std::exchange(begun, true)) folder.list_parts(names);
+    return make_watch(name);
+  };
+  folder.fill([&] {
+    for (int64_t index = 0; index < seeds && !swept.interrupted; ++index) {
+      add_comparison(swept, first + index, compare(seeded(index), methods, out.inside(names[index]), watch));
+      if (leads(out.team)) write_sweep_report(out.folder, swept.results);
+    }
+  });
   return swept;
 }
 

@@ -21,6 +21,6 @@ Swept sweep(const Grid& grid, const Destination& out, const Note& note, const st
 
 /// A comparison for each of so many seeds, in folders named seed-0 and so on, with their spread in the folder itself.
 Swept compare_seeds(const Request& request, const std::vector<Method>& methods, int64_t seeds, const Destination& out,
-                    const WatchMaker& watch);
+                    const WatchMaker& make_watch);
 
 }  // namespace ds2p

@@ -11,6 +11,7 @@
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/data/working_type.h>
+#include <ds2p/imaging/clipping.h>
 #include <ds2p/imaging/noise_level.h>
 #include <ds2p/imaging/patch_dictionary.h>
 #include <ds2p/imaging/patch_groups.h>
@@ -170,12 +171,16 @@ void check_atoms(const at::Tensor& atoms, const at::Tensor& image) {
 
 }  // namespace
 
-Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const OnProgress& on_progress) {
+void check_denoising(const at::Tensor& image, const DenoiseOptions& options) {
   check_image(image);
   if (options.atoms.defined()) check_atoms(options.atoms, image);
   validate(options.sigma, "sigma", AtLeast{0});
-  const SerialScope serial;
   if (image.is_floating_point()) check_finite(image.flatten(1), "the image");
+}
+
+Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const OnProgress& on_progress) {
+  const SerialScope serial;
+  check_denoising(image, options);
   // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
   const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
   const at::Tensor pixels = !needs_colour && is_grey(image) ? image.slice(2, 0, 1) : image;
@@ -190,7 +195,8 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
     if (!(noisy.abs().max().item<double>() * rounding_level(at::kFloat) < 0.1)) return values;
     return denoise_planes(noisy, options, random).to(at::kDouble).mul_(sigma).add_(middle);
   });
-  return {result.expand_as(image), sigma};
+  const bool clipped = options.white && sigma > 0;
+  return {(clipped ? unclipped_values(result, sigma, *options.white) : result).expand_as(image), sigma};
 }
 
 }  // namespace ds2p

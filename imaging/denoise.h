@@ -15,12 +15,17 @@ struct DenoiseOptions {
   int64_t seed = 0;
   /// [atoms, channels, size, size], to be used instead of learning any. Grey atoms serve colour images too.
   at::Tensor atoms = {};
+  /// If the noisy values were clipped to the range from 0 to this, as those of 8 and 16 bits are.
+  std::optional<double> white = std::nullopt;
 };
 
 struct Denoised {
   at::Tensor image;  ///< Float32, or float64 if the input's type needs that. Neither clipped nor rounded.
   double sigma;
 };
+
+/// Refuses what `denoise` would.
+void check_denoising(const at::Tensor& image, const DenoiseOptions& options);
 
 /// `image` is [height, width, 1 or 3], of any real type and in any units.
 [[nodiscard]] Denoised denoise(const at::Tensor& image, const DenoiseOptions& options,

@@ -150,15 +150,20 @@ class Inpainter {
 
 }  // namespace
 
-at::Tensor inpaint(const at::Tensor& image, const at::Tensor& missing, int64_t seed, const OnProgress& on_progress) {
+void check_inpainting(const at::Tensor& image, const at::Tensor& missing) {
   check_image(image);
   require(missing.scalar_type() == at::kBool && missing.sizes() == image.slice(2, 0, 1).sizes(),
           "missing must be bool [height, width, 1]");
-  const SerialScope serial;
   require(!missing.all().item<bool>(), "the mask leaves no pixel known: it must be non-zero only where one is missing");
+  if (image.is_floating_point()) check_finite(image.masked_fill(missing, 0).flatten(1), "the known part of the image");
+}
+
+at::Tensor inpaint(const at::Tensor& image, const at::Tensor& missing, int64_t seed, const OnProgress& on_progress) {
+  const SerialScope serial;
+  check_inpainting(image, missing);
   const at::Tensor result =
       at::empty(image.sizes(), working_type(image.scalar_type())).copy_(image).masked_fill_(missing, 0);
-  check_finite(result.flatten(1), "the known part of the image");
+
   fill_smoothly(result, missing);
   Random random(seed, "inpaint");
   for_each_tile(result, on_progress, [&](const Tile& tile) {

@@ -3,17 +3,22 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
+#include <ds2p/core/files.h>
 #include <ds2p/data/safetensors.h>
+#include <ds2p/io/run_folder.h>
 
 namespace ds2p {
 namespace {
 
-constexpr const char* kExamplesFile = "examples.safetensors";
 constexpr int64_t kMaxExamples = 64;
 
 }  // namespace
 
 void save_examples(const std::filesystem::path& folder, const Examples& examples) {
+  if (!examples.uses.defined()) {
+    std::filesystem::remove(followed(folder / kExamplesFile));
+    return;
+  }
   write_safetensors(
       folder / kExamplesFile,
       {{{"uses", examples.uses}, {"signals", examples.signals}, {"reconstructions", examples.reconstructions}}, {}});

@@ -7,7 +7,7 @@
 
 namespace ds2p {
 
-/// All are float64, or undefined for a folder from before they were kept.
+/// All are float64, or undefined if the run has none.
 struct Examples {
   at::Tensor uses = {};             ///< [deepest atoms] How many of some training samples use each atom.
   at::Tensor signals = {};          ///< [n, features] Preprocessed, from the best fitted to the worst.

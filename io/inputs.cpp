@@ -10,6 +10,7 @@
 #include <ds2p/data/patches.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/image.h>
+#include <ds2p/io/joined_rows.h>
 #include <ds2p/io/run_folder.h>
 #include <ds2p/io/spool.h>
 
@@ -20,28 +21,13 @@ namespace fs = std::filesystem;
 
 bool is_npy(const fs::path& path) { return extension_of(path) == ".npy"; }
 
-Source end_to_end(const std::vector<Source>& parts) {
-  if (parts.size() == 1) return parts.front();
-  std::vector<int64_t> starts{0};
-  at::ScalarType dtype = at::kFloat;
-  for (const Source& part : parts) {
-    starts.push_back(starts.back() + part.size());
-    dtype = at::promote_types(dtype, part.slice(0, 0).scalar_type());
-  }
-  const int64_t features = parts.front().features();
-  return {starts.back(), features, [=](const at::Tensor& indices) {
-            const at::Tensor rows = at::empty({indices.size(0), features}, dtype);
-            const auto [sorted, places] = indices.sort();
-            const auto* wanted = sorted.const_data_ptr<int64_t>();
-            for (int64_t begin = 0; begin < sorted.size(0);) {
-              const auto owner = std::ranges::upper_bound(starts, wanted[begin]) - starts.begin() - 1;
-              const auto end = std::lower_bound(wanted + begin, wanted + sorted.size(0), starts.at(owner + 1)) - wanted;
-              rows.index_copy_(0, places.slice(0, begin, end),
-                               parts[owner].rows(sorted.slice(0, begin, end) - starts[owner]).to(dtype));
-              begin = end;
-            }
-            return rows;
-          }};
+// Passes that skip the zeros pay only if there are many.
+Source rows_of(const SparseCodes& matrix) {
+  constexpr int64_t kLeastFeatures = 256;
+  constexpr double kLargestShare = 0.1;
+  if (matrix.atoms < kLeastFeatures || matrix.mean_nonzeros() > kLargestShare * matrix.atoms) return matrix.as_source();
+  return Source::sparse(matrix.rows(), matrix.atoms,
+                        [matrix](const at::Tensor& picked) { return matrix.select(picked); });
 }
 
 }  // namespace
@@ -83,14 +69,14 @@ Source open_arrays(const fs::path& path, const Note& note) {
   const Note first_few = [&](const std::string& text) {
     if (note && ++notes <= kMostNotes) note(text);
   };
-  std::vector<Source> parts;
-  for (const fs::path& file : data_files(path, note)) {
-    parts.push_back(holds_sparse_matrix(file) ? read_codes(file).codes.as_source()
-                                              : open_array(file, first_few).as_signals(file.string()));
-    require(parts.back().features() == parts.front().features(), "{} has {} features, but the files before it have {}",
-            file.string(), parts.back().features(), parts.front().features());
+  const std::vector<fs::path> files = data_files(path, note);
+  JoinedRows joined(std::ssize(files));
+  for (const fs::path& file : files) {
+    joined.add(holds_sparse_matrix(file) ? rows_of(read_codes(file).codes)
+                                         : open_array(file, first_few).as_signals(file.string()),
+               file.string());
   }
-  return end_to_end(parts);
+  return joined.finish();
 }
 
 // Each image goes into one spool, to be cut on demand, unless its share of patches takes less room.
@@ -121,8 +107,24 @@ Source open_patches(const fs::path& path, int64_t size, bool colour, int64_t cou
   return end_to_end(parts);
 }
 
+fs::path model_file_of(const fs::path& path) { return fs::is_directory(path) ? path / kModelFile : file_of(path); }
+
+std::vector<fs::path> files_read_from(const fs::path& data) {
+  if (!fs::is_directory(data)) return {file_of(data)};
+  try {
+    return data_files(data);
+  } catch (const InputError&) {
+    return {};  // Reading it will say why.
+  }
+}
+
 SavedModel open_model(const fs::path& path) {
-  if (fs::is_directory(path)) return load_model(path / kModelFile);
+  if (fs::is_directory(path)) {
+    require(fs::exists(path / kModelFile) || !fs::exists(path / kCheckpointFile),
+            "the run in {0} was ended before it saved its model: get that with ds2p train --resume --out {0}",
+            path.string());
+    return load_model(path / kModelFile);
+  }
   if (!is_array_path(path) || extension_of(path) == ".safetensors") return load_model(path);
   const at::Tensor atoms = open_array(path).read();
   return {in_context(path.string(), [&] { return model_from({atoms}); })};

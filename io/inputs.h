@@ -23,6 +23,10 @@ namespace ds2p {
 [[nodiscard]] Source open_patches(const std::filesystem::path& path, int64_t size, bool colour, int64_t count,
                                   int64_t seed);
 
+/// The files that stand behind a path to data, or to a model.
+[[nodiscard]] std::vector<std::filesystem::path> files_read_from(const std::filesystem::path& data);
+[[nodiscard]] std::filesystem::path model_file_of(const std::filesystem::path& path);
+
 /// A safetensors model, a run folder, or an array file [atoms, features] for one layer.
 [[nodiscard]] SavedModel open_model(const std::filesystem::path& path);
 

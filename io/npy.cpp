@@ -35,17 +35,17 @@ constexpr std::array<TypeName, 12> kTypes{{{"f2", at::kHalf},
                                            {"u8", at::kUInt64},
                                            {"b1", at::kBool}}};
 
-std::string header_field(const std::string& header, const char* pattern, std::string_view name) {
+std::string header_field(const std::string& header, const std::regex& pattern, std::string_view name) {
   std::smatch match;
-  require(std::regex_search(header, match, std::regex(pattern)),
-          "{} is not a plain array of numbers: its header is {:?}", name, header.substr(0, header.find('}') + 1));
+  require(std::regex_search(header, match, pattern), "{} is not a plain array of numbers: its header is {:?}", name,
+          header.substr(0, header.find('}') + 1));
   return match[1];
 }
 
 std::vector<int64_t> parse_shape(const std::string& header, std::string_view name) {
-  const std::string text =
-      header_field(header, R"('shape':\s{0,9}\(((?:\s{0,9}\d{1,18}L?\s{0,9}(?:,|(?=\)))){0,32})\s{0,9}\))", name);
-  const std::regex number(R"(\d+)");
+  static const std::regex sizes(R"('shape':\s{0,9}\(((?:\s{0,9}\d{1,18}L?\s{0,9}(?:,|(?=\)))){0,32})\s{0,9}\))");
+  const std::string text = header_field(header, sizes, name);
+  static const std::regex number(R"(\d+)");
   std::vector<int64_t> shape;
   for (std::sregex_iterator found(text.begin(), text.end(), number), end; found != end; ++found)
     shape.push_back(std::stoll(found->str()));
@@ -64,12 +64,14 @@ StoredArray locate_npy(const at::Tensor& file, std::string_view name) {
           "{} has a header that is cut short or too long", name);
   const std::string header(text.substr(header_start, length));
 
-  const std::string descr = header_field(header, R"('descr':\s{0,9}'([<>|=]\w{1,9})')", name);
+  static const std::regex plain_type(R"('descr':\s{0,9}'([<>|=]\w{1,9})')");
+  const std::string descr = header_field(header, plain_type, name);
   const auto* type = std::ranges::find(kTypes, descr.substr(1), &TypeName::first);
   require(type != kTypes.end(),
           "{} holds values of type {}, which are not real numbers of up to 64 bits: convert them with astype(float)",
           name, descr);
-  const bool fortran = header_field(header, R"('fortran_order':\s{0,9}(True|False))", name) == "True";
+  static const std::regex order(R"('fortran_order':\s{0,9}(True|False))");
+  const bool fortran = header_field(header, order, name) == "True";
   std::vector<int64_t> shape = parse_shape(header, name);
   const auto width = static_cast<int64_t>(c10::elementSize(type->second));
   const at::Tensor body = file.slice(0, static_cast<int64_t>(header_start + length));

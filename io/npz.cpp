@@ -1,6 +1,9 @@
 #include <ds2p/io/npz.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cstdio>
 #include <list>
 #include <stdexcept>
 #include <utility>
@@ -25,6 +28,34 @@ constexpr uint64_t kMaxCompression = 1032;
 
 zip_buffer_fragment_t fragment(std::string_view bytes) {
   return {reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())), bytes.size()};
+}
+
+// Makes libzip write a new archive straight into `file`. Given a path, it would make a temporary of its own beside
+// that.
+zip_int64_t write_to_file(void* state, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+  auto* file = static_cast<std::FILE*>(state);
+  switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_STAT:
+      static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
+      static_cast<zip_stat_t*>(data)->size = 0;
+      return sizeof(zip_stat_t);
+    case ZIP_SOURCE_WRITE:
+      return std::fwrite(data, 1, length, file) == length ? static_cast<zip_int64_t>(length) : -1;
+    case ZIP_SOURCE_SEEK_WRITE:
+      return ::fseeko(file, static_cast<zip_source_args_seek_t*>(data)->offset,
+                      static_cast<zip_source_args_seek_t*>(data)->whence);
+    case ZIP_SOURCE_TELL_WRITE:
+      return ::ftello(file);
+    case ZIP_SOURCE_COMMIT_WRITE:
+      return std::fflush(file);
+    case ZIP_SOURCE_ERROR:
+      std::ranges::copy(std::array{ZIP_ER_WRITE, errno}, static_cast<int*>(data));
+      return 2 * sizeof(int);
+    default:
+      return 0;
+  }
 }
 
 }  // namespace
@@ -80,8 +111,12 @@ void write_npz(const fs::path& path, const std::map<std::string, at::Tensor>& ar
     // libzip reads these only as it closes the archive.
     std::list<std::string> headers;
     std::list<at::Tensor> bodies;
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(temporary.c_str(), "wb"), std::fclose);
     std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-        zip_open(temporary.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+        file ? zip_open_from_source(zip_source_function_create(write_to_file, file.get(), nullptr), ZIP_TRUNCATE,
+                                    nullptr)
+             : nullptr,
+        zip_discard);
     const auto check = [&](bool done) {
       if (!done)
         throw std::runtime_error(fmt::format("cannot write {}: {}", path.string(),

@@ -18,9 +18,6 @@ constexpr int64_t kMaxTextBytes = int64_t{1} << 28;
 
 Json read_json_file(const fs::path& path) { return parse_json(read_file(path, kMaxTextBytes), path.string()); }
 
-// A path need not be UTF-8, and that must not cost the user a finished run.
-std::string pretty(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
-
 }  // namespace
 
 Run read_run(const fs::path& folder) {
@@ -41,25 +38,26 @@ Run read_run(const fs::path& folder) {
   return run;
 }
 
-FolderClaim claim_run_folder(const fs::path& folder, Existing existing) {
-  const std::vector<std::string> files{kCheckpointFile, kModelFile, kSummaryFile, kTraceFile, kConfigFile, kReportFile};
-  const FolderClaim claim(folder, files, existing);
-  require(existing != Existing::kResume || fs::exists(folder / kCheckpointFile) || !fs::exists(folder / kModelFile),
-          "{} holds a model but no checkpoint to resume: start another run from it with --init", folder.string());
-  for (const std::string& file : files) remove_leftovers(folder / file);
-  return claim;
+std::string pretty(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+Paths run_files(const fs::path& inner) {
+  Paths files{kCheckpointFile, kModelFile, kSummaryFile, kTraceFile, kConfigFile, kExamplesFile, kReportFile};
+  for (fs::path& file : files) file = inner / file;
+  return files;
 }
 
 void write_run(const fs::path& folder, Run& run, const std::function<void(Run&)>& score) {
   // The summary marks a whole run, so it goes first and comes back last.
-  fs::remove(folder / kSummaryFile);
-  save_model(folder / kModelFile, run.saved);
-  score(run);
-  write_file(folder / kConfigFile, pretty(run.config));
-  write_file(folder / kTraceFile, [&](std::ostream& stream) {
-    for (const TracePoint& point : run.trace) stream << as_json(point) << '\n';
+  write_file(folder / kSummaryFile, [&](std::ostream& summary) {
+    fs::remove(followed(folder / kSummaryFile));
+    save_model(folder / kModelFile, run.saved);
+    score(run);
+    write_file(folder / kConfigFile, pretty(run.config));
+    write_file(folder / kTraceFile, [&](std::ostream& stream) {
+      for (const TracePoint& point : run.trace) stream << as_json(point) << '\n';
+    });
+    summary << pretty(as_json(run.summary));
   });
-  write_file(folder / kSummaryFile, pretty(as_json(run.summary)));
 }
 
 std::vector<fs::path> run_folders(const fs::path& folder) {

@@ -13,7 +13,7 @@
 #include <ds2p/core/options_json.h>
 #include <ds2p/core/recovery.h>
 #include <ds2p/data/model_file.h>
-#include <ds2p/io/folder_claim.h>
+#include <ds2p/io/outputs.h>
 #include <ds2p/training/learn_options.h>
 
 namespace ds2p {
@@ -21,6 +21,10 @@ namespace ds2p {
 inline constexpr const char* kModelFile = "model.safetensors";
 inline constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 inline constexpr const char* kReportFile = "report.html";
+inline constexpr const char* kExamplesFile = "examples.safetensors";
+/// A comparison lists its folders there, under this key.
+inline constexpr const char* kPartsFile = "parts.json";
+inline constexpr const char* kPartsKey = "ds2p.parts";
 
 struct HeldOutScore {
   double error = 1;
@@ -34,7 +38,7 @@ struct HeldOutScore {
 
 /// summary.json
 struct RunSummary {
-  int64_t format_version = 2;
+  int64_t format_version = 3;
   std::string name = {};
   Method method = Method::kAuto;
   std::string data = {};
@@ -98,8 +102,11 @@ struct Run {
   SavedModel saved;
 };
 
-/// Refuses a folder that holds a run, unless that is to be overwritten, or resumed from its checkpoint.
-[[nodiscard]] FolderClaim claim_run_folder(const std::filesystem::path& folder, Existing existing);
+/// JSON as ds2p writes it. A path need not be UTF-8, and that must not cost the user a finished run.
+[[nodiscard]] std::string pretty(const Json& json);
+
+/// The files of a run, under `inner`.
+[[nodiscard]] Paths run_files(const std::filesystem::path& inner = {});
 
 /// Saves the model, then has `score` complete the run, and writes the rest but for the report. So nothing that goes
 /// wrong in scoring can cost the model.

@@ -1,6 +1,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/kernels/unroll_op.h>
 
 namespace ds2p {
@@ -31,6 +32,7 @@ std::vector<at::Tensor> reference_unroll(const at::Tensor& signals, at::TensorLi
   at::Tensor point = codes.front();
   at::Tensor resting;  // [n, 1], or undefined while every sample is awake.
   for (int64_t k = 0; k < recurrence.iterations(); ++k) {
+    check_deadline();
     const at::AutoGradMode mode(at::GradMode::is_enabled() && k >= recurrence.first_differentiated);
     if (k == recurrence.wake_at()) resting.reset();
     if (resting.defined() && resting.all().item<bool>()) continue;

@@ -62,7 +62,9 @@ std::vector<std::pair<std::string, Cell>> columns_for(const std::vector<Run>& ru
   columns.emplace_back("Held out, own encoder", [](const RunSummary& run) { return held_out(run.own_encoder); });
   columns.emplace_back("Held out, common OMP", [](const RunSummary& run) { return held_out(run.common_coder); });
   columns.emplace_back("Explained", [](const RunSummary& run) {
-    return run.verdict ? percent(run.verdict->held_out_explained.value_or(run.verdict->explained)) : "";
+    return run.verdict && run.verdict->finding != Finding::kUnjudged
+               ? percent(run.verdict->held_out_explained.value_or(run.verdict->explained))
+               : "";
   });
   columns.emplace_back("Seconds", [](const RunSummary& run) { return fmt::format("{:.2f}", run.training.seconds); });
   columns.emplace_back("Why it stopped", reasons);

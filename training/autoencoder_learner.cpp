@@ -19,7 +19,6 @@ namespace {
 
 using torch::optim::AdamOptions;
 
-constexpr int64_t kDefaultBatch = 128;
 // The spectral norms change slowly, and cost as much as a short unroll.
 constexpr int64_t kStepsBetweenNorms = 16;
 // The furthest that one step turns an atom, in radians.
@@ -311,7 +310,7 @@ class AutoencoderLearner final : public Learner {
 std::unique_ptr<Learner> autoencoder_learner(const Shape& shape, const Dictionaries& start,
                                              const AutoencoderOptions& options, const std::vector<double>& lambda,
                                              std::optional<int64_t> batch_size) {
-  return std::make_unique<AutoencoderLearner>(shape, start, options, lambda, batch_size.value_or(kDefaultBatch));
+  return std::make_unique<AutoencoderLearner>(shape, start, options, lambda, batch_size.value_or(kAutoencoderBatch));
 }
 
 }  // namespace ds2p

@@ -16,23 +16,26 @@ constexpr std::array<std::string_view, 3> names(Schedule /*tag*/) { return {"ada
 enum class Gradient : uint8_t { kExact, kTruncated, kDetached };
 constexpr std::array<std::string_view, 3> names(Gradient /*tag*/) { return {"exact", "truncated", "detached"}; }
 
+/// Signals in a step, unless a batch size is given.
+inline constexpr int64_t kAutoencoderBatch = 128;
+
 /// How the autoencoder is trained. What is left out follows from the data and the step sizes.
 struct AutoencoderOptions {
-  Schedule schedule = Schedule::kAdaptive;
+  Defaulted<Schedule> schedule = Defaulted<Schedule>::to(Schedule::kAdaptive);
   std::optional<double> learning_rate = std::nullopt;
-  double decay = 0.6;
+  Defaulted<double> decay = Defaulted<double>::to(0.6);
   std::optional<int64_t> unroll = std::nullopt;
-  bool continuation = true;
+  Defaulted<bool> continuation = Defaulted<bool>::to(true);
   std::optional<double> momentum = std::nullopt;
   std::vector<double> step_sizes = {};
-  bool cascade = false;
-  double tolerance = 0;
-  Gradient gradient = Gradient::kTruncated;
+  Defaulted<bool> cascade = Defaulted<bool>::to(false);
+  Defaulted<double> tolerance = Defaulted<double>::to(0);
+  Defaulted<Gradient> gradient = Defaulted<Gradient>::to(Gradient::kTruncated);
   std::optional<int64_t> gradient_steps = std::nullopt;
-  bool penalty = false;
-  bool learn_lambda = false;
-  bool project_inner = true;
-  Backend backend = Backend::kAuto;
+  Defaulted<bool> penalty = Defaulted<bool>::to(false);
+  Defaulted<bool> learn_lambda = Defaulted<bool>::to(false);
+  Defaulted<bool> project_inner = Defaulted<bool>::to(true);
+  Defaulted<Backend> backend = Defaulted<Backend>::to(Backend::kAuto);
 
   static void describe(auto& field) {
     using Self = AutoencoderOptions;

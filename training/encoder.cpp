@@ -5,6 +5,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include <ds2p/algorithms/coding.h>
+#include <ds2p/algorithms/reduction.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/models/unroll.h>
 
@@ -50,9 +52,51 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
     require(std::isfinite(dense.sum().item<double>()), "the unrolled encoder diverged: its step sizes are too long");
     codes = SparseCodes::from_dense(dense);
   }
-  if (!options_.cutoff) return codes;
-  codes = refit(product_, rows, codes, options_.nonnegative(), missing);
-  return refit(product_, rows, codes.filter(codes.values.abs() > *options_.cutoff), options_.nonnegative(), missing);
+  if (options_.cutoff) {
+    codes = refit(product_, rows, codes, options_.nonnegative(), missing);
+    codes = refit(product_, rows, codes.filter(codes.values.abs() > *options_.cutoff), options_.nonnegative(), missing);
+  }
+  return options_.at_least_omp ? with_omp_where_better(rows, missing, codes) : codes;
+}
+
+// A cutoff suits the usual sample. It can leave a faint one, or one among coherent atoms, with far too little.
+SparseCodes Encoder::with_omp_where_better(const at::Tensor& rows, const at::Tensor& missing,
+                                           const SparseCodes& codes) const {
+  constexpr double kClearly = 1.1;
+  constexpr double kRoundings = 50;
+  const at::Tensor known = missing.defined() ? rows.masked_fill(missing, 0) : rows;
+  const auto residuals = [&](const SparseCodes& some, const at::Tensor& signals, const at::Tensor& mask) {
+    const at::Tensor gaps = reconstruct(some, product_).sub_(signals);
+    return at::norm(mask.defined() ? gaps.masked_fill_(mask, 0) : gaps, 2, 1, false, at::kDouble);
+  };
+  const at::Tensor own = residuals(codes, known, missing);
+  const at::Tensor rounding =
+      kRoundings * rounding_level(rows.scalar_type()) * at::norm(known, 2, 1, false, at::kDouble);
+  const at::Tensor inexact = (own > rounding).nonzero().squeeze(1);
+  if (inexact.numel() == 0) return codes;
+  const at::Tensor signals = known.index_select(0, inexact);
+  const at::Tensor mask = missing.defined() ? missing.index_select(0, inexact) : missing;
+  const OmpOptions options = greedy_options(product_, {options_.omp.sparsity, true, options_.nonnegative()});
+  const SparseCodes greedy = coder_ ? coder_->encode(signals, options, mask) : omp(product_, signals, options);
+  const at::Tensor empty = codes.offsets.diff().index_select(0, inexact) == 0;
+  const at::Tensor better =
+      (empty | (kClearly * residuals(greedy, signals, mask) < own.index_select(0, inexact))).nonzero().squeeze(1);
+  return codes.replace(inexact.index_select(0, better), greedy.select(better));
+}
+
+std::pair<Model, Source> reduced(Model model, const Source& samples) {
+  const SerialScope serial;
+  const Reduction small = reduced(model.dictionaries.back(), samples);
+  model.dictionaries.back() = small.dictionary;
+  return {model, small.samples};
+}
+
+Coding encode_all(const Model& model, const Source& samples) {
+  const auto [small, signals] = reduced(model, samples);
+  const Encoder encoder(small, samples.size());
+  const auto typed = [dtype = model.dictionaries.back().dtype()](const at::Tensor& rows) { return rows.to(dtype); };
+  return code_blocks(product(small.dictionaries), signals.map(typed),
+                     [&](const at::Tensor& rows, const Block& /*block*/) { return encoder.encode(rows); });
 }
 
 }  // namespace ds2p

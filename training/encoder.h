@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/coding.h>
 #include <ds2p/core/model.h>
 #include <ds2p/core/source.h>
 
@@ -25,10 +27,18 @@ class Encoder {
   [[nodiscard]] at::Tensor decode(const SparseCodes& codes) const { return reconstruct(codes, product_); }
 
  private:
+  [[nodiscard]] SparseCodes with_omp_where_better(const at::Tensor& rows, const at::Tensor& missing,
+                                                  const SparseCodes& codes) const;
   Dictionaries dictionaries_;
   EncoderOptions options_;
   at::Tensor product_;
   std::optional<SparseCoder> coder_;
 };
+
+/// A model and samples that give the same codes and residual norms as these, sooner if the samples are sparse.
+[[nodiscard]] std::pair<Model, Source> reduced(Model model, const Source& samples);
+
+/// All of `samples`, with the model's own encoder.
+[[nodiscard]] Coding encode_all(const Model& model, const Source& samples);
 
 }  // namespace ds2p

@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/core/random.h>
 
@@ -57,7 +58,12 @@ class Loop {
       began_ = summary_.seconds;
       // Time that one stage leaves goes to the later ones.
       if (limits_.seconds) allowance_ = (*limits_.seconds - began_) / static_cast<double>(learner_.stages() - stage);
-      samples = learner_.begin_stage(samples);
+      // A stage that is being resumed has had its time.
+      const bool optional = learner_.is_whole() && stage >= std::ssize(checkpoint_);
+      if (!finish_in_time(optional, [&] { samples = learner_.begin_stage(samples); })) {
+        end_early();
+        break;
+      }
       run_stage(Batches(samples, learner_.batch_size(), seed), data.size());
       if (summary_.stop() == Stop::kInterrupted || summary_.stop() == Stop::kDiverged) break;
     }
@@ -77,7 +83,10 @@ class Loop {
       StageSummary& stage = summary_.stages.back();
       Step step;
       try {
-        step = learner_.step(batches.of_step(stage.steps));
+        if (!finish_in_time(true, [&] { step = learner_.step(batches.of_step(stage.steps)); })) {
+          abandon_step();
+          return;
+        }
       } catch (const Divergence& error) {
         stop(Stop::kDiverged, fmt::format("diverged at step {}: {}", stage.steps + 1, error.what()));
         notify({}, true);
@@ -88,6 +97,47 @@ class Loop {
       stage.epochs = seen / static_cast<double>(batches.population());
       summary_.passes = earlier_passes + seen / static_cast<double>(data_size);
       over = conclude(step);
+    }
+  }
+
+  // A team's processes would each stop at another point of a step, so they finish it.
+  bool finish_in_time(bool optional, const std::function<void()>& work) {
+    if (!optional || division_.team()) return finish_by(nullptr, work);
+    // However late its turn comes, a stage has time for a short step.
+    constexpr double kLeastSeconds = 0.1;
+    std::optional<double> left = limits_.seconds;
+    if (left) left = std::max(*left + Deadline::kMoment - clock_.seconds(), kLeastSeconds);
+    const Deadline deadline(left, watch_.interrupt);
+    return finish_by(&deadline, work);
+  }
+
+  [[nodiscard]] bool interrupted() const { return watch_.interrupt != nullptr && *watch_.interrupt; }
+
+  void stop_for_time_or_interrupt() {
+    summary_.seconds = clock_.seconds();
+    if (interrupted()) {
+      stop(Stop::kInterrupted, "interrupted");
+    } else {
+      stop(Stop::kTimeLimit, "reached the time limit");
+    }
+  }
+
+  // With the last state that was kept.
+  void end_early() {
+    stop_for_time_or_interrupt();
+    if (watch_.save && unsaved_) watch_.save(checkpoint_);
+  }
+
+  // The model is still sound, but the state is that of half a step. After an interruption it is not kept, so that
+  // resuming gives the very bits of a run that never stopped. A time limit does not promise that.
+  void abandon_step() {
+    stop_for_time_or_interrupt();
+    summary_.stages.back().seconds = summary_.seconds - began_;
+    notify({}, true);
+    if (summary_.stop() == Stop::kInterrupted) {
+      end_early();
+    } else {
+      keep_state(true);
     }
   }
 
@@ -114,12 +164,13 @@ class Loop {
         stage_ends && (summary_.stop() == Stop::kInterrupted || std::ssize(summary_.stages) == learner_.stages());
     const double interval =
         watch_.seconds_between_saves.value_or(std::max(kLeastSecondsBetweenSaves, kTimeForEachSave * save_seconds_));
-    const bool due = run_ends || summary_.steps == 0 || summary_.seconds - saved_at_ >= interval;
+    const bool due = run_ends || checkpoint_.empty() || summary_.seconds - saved_at_ >= interval;
     if (!watch_.save || !(due || stage_ends)) return;
     clock_.pause_for([&] {
       const Stopwatch saving;
       checkpoint_.resize(summary_.stages.size());
       checkpoint_.back() = State::save(*this);
+      unsaved_ = !due;
       if (!due) return;
       watch_.save(checkpoint_);
       saved_at_ = summary_.seconds;
@@ -130,14 +181,12 @@ class Loop {
   // Tells the observer, and returns whether the stage is over.
   bool conclude(const Step& step) {
     // A team goes by its leader's clock, and stops if any process is asked to.
-    const at::Tensor news = at::tensor(
-        {leads(division_.team()) ? clock_.seconds() : 0, watch_.interrupt != nullptr && *watch_.interrupt ? 1.0 : 0.0});
+    const at::Tensor news = at::tensor({leads(division_.team()) ? clock_.seconds() : 0, interrupted() ? 1.0 : 0.0});
     division_.sum(news);
     summary_.seconds = news[0].item<double>();
     summary_.stages.back().seconds = summary_.seconds - began_;
     converged_ = step.converged;
-    const bool interrupted = news[1].item<double>() > 0;
-    const bool over = interrupted ? stop(Stop::kInterrupted, "interrupted") : reached_an_end();
+    const bool over = news[1].item<double>() > 0 ? stop(Stop::kInterrupted, "interrupted") : reached_an_end();
     notify(step, over);
     keep_state(over);
     return over;
@@ -150,8 +199,8 @@ class Loop {
       return stop(Stop::kStepLimit, fmt::format("reached the limit of {} steps", *limits_.steps));
     if (limits_.epochs && stage.epochs >= *limits_.epochs)
       return stop(Stop::kEpochLimit, fmt::format("reached the limit of {} epochs", *limits_.epochs));
-    // Every layer gets a step, however late its turn comes.
-    if (allowance_ && stage.steps > 0 && stage.seconds >= *allowance_)
+    // Every layer gets its try at a step, however late its turn comes.
+    if (allowance_ && (stage.steps > 0 || stage.stop == Stop::kTimeLimit) && stage.seconds >= *allowance_)
       return stop(Stop::kTimeLimit, "reached the time limit");
     return false;
   }
@@ -182,6 +231,7 @@ class Loop {
   Stopwatch clock_;
   Division division_;
   Checkpoint checkpoint_;
+  bool unsaved_ = false;
   double saved_at_ = 0;
   double save_seconds_ = 0;
   Summary summary_;

@@ -79,7 +79,7 @@ struct Progress {
 
 struct Watch {
   std::function<void(const Progress&)> observe = nullptr;
-  const std::atomic<bool>* interrupt = nullptr;  ///< Set it, from any thread, to stop after the current step.
+  const std::atomic<bool>* interrupt = nullptr;  ///< Set it, from any thread, to stop within a moment.
 
   /// Called before the first step, at intervals, on an interruption and at the end.
   std::function<void(const Checkpoint&)> save = nullptr;

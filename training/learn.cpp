@@ -6,64 +6,63 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/core/random.h>
 #include <ds2p/core/scopes.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/training/encoder.h>
+#include <ds2p/training/preflight.h>
 #include <ds2p/training/recipe.h>
 
 namespace ds2p {
 namespace {
-
-constexpr double kFloatDecades = 32;
-
-Source rescaled(const Source& data, double scale, at::ScalarType dtype) {
-  return data
-      .map([=](const at::Tensor& rows) {
-        return (rows.to(at::promote_types(rows.scalar_type(), dtype)) / scale).to(dtype);
-      })
-      .cached();
-}
 
 Model in_units_of_data(Model model, double scale) {
   model.encoder = model.encoder.value_or(EncoderOptions{}).scaled(scale);
   return model;
 }
 
-// A pipeline's cutoff was set for one stage's dictionary, and may let the whole product go over the budget.
-void hold_to_budget(Model& model, const Source& data) {
+// Sees to it that the encoder and the budget agree, on a sample of the data.
+std::optional<EncoderOptions> settled_encoder(Model model, const Source& data, const LearnOptions& options) {
   constexpr int64_t kSamples = 2048;
-  if (!model.encoder || !model.encoder->cutoff) return;
-  const at::Tensor signals = data.sample(kSamples, Random(0, "budget")).gathered();
-  const SparseCodes codes = Encoder(model, signals.size(0)).encode(signals);
-  const auto budget = static_cast<double>(model.encoder->omp.sparsity);
-  if (codes.mean_nonzeros() > 1.1 * budget) model.encoder->cutoff = codes.cutoff_for(budget);
+  constexpr double kSlack = 1.1;
+  if (!model.encoder) return std::nullopt;
+  EncoderOptions& encoder = *model.encoder;
+  const auto codes = [&] { return encode_all(model, data.sample(kSamples, Random(0, "budget"))).codes; };
+  if (options.sparsity.empty() && !options.search.value_or(false))
+    encoder.omp.sparsity = std::clamp<int64_t>(std::llround(codes().mean_nonzeros()), 1, model.features());
+  if (!encoder.cutoff) return encoder;
+  // A pipeline's cutoff was set for one stage's dictionary, and may let the whole product go over the budget.
+  const auto budget = static_cast<double>(encoder.omp.sparsity);
+  encoder.at_least_omp = false;
+  if (const SparseCodes own = codes(); own.mean_nonzeros() > kSlack * budget) encoder.cutoff = own.cutoff_for(budget);
+  encoder.at_least_omp = true;
+  // If it meets the budget only by starving some samples, plain OMP does better.
+  return codes().mean_nonzeros() > kSlack * budget ? EncoderOptions{.omp = encoder.omp} : encoder;
 }
 
 }  // namespace
 
-void check_sample_count(int64_t samples, const LearnOptions& options) {
-  const int64_t atoms = std::ranges::max(options.atoms);
-  require(samples >= atoms,
-          "the data has {} non-zero rows, fewer than the {} atoms to learn: give more rows (ten an atom is a fair "
-          "start), or ask for fewer atoms",
-          samples, atoms);
-}
-
 Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries& start, const Watch& watch) {
   const Stopwatch clock;
   const TrainingScope scope;
+  const CancelScope shield(nullptr);
   const LearnOptions resolved = resolve(options, data.features(), start);
   const Survey found = survey(data);
-  require(resolved.dtype == Precision::kFloat64 || std::abs(std::log10(found.scale)) < kFloatDecades,
-          "the data's rms norm is {:.3g}, past what float32 can encode: rescale it, or use dtype float64", found.scale);
-  if (start.empty()) check_sample_count(found.nonzero.size(), resolved);
-  const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type());
+  check_run(found.nonzero, found.scale, resolved, start);
+  const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type()).cached();
   const std::unique_ptr<Learner> learner = make_learner(resolved, samples, found.scale, start);
   const Summary summary = fit(*learner, samples, resolved.limits, resolved.seed, watch, clock);
-  Model model = in_units_of_data(learner->model(), found.scale);
-  hold_to_budget(model, found.nonzero);
-  return {model, summary};
+  Model model = learner->model();
+  if (model.encoder && model.encoder->cutoff) model.encoder->at_least_omp = true;
+  if (summary.stop() == Stop::kDiverged || summary.stop() == Stop::kInterrupted)
+    return {in_units_of_data(model, found.scale), summary};
+  std::optional<double> left = resolved.limits.seconds;
+  if (left) left = std::max(*left + Deadline::kMoment - summary.seconds, Deadline::kMoment / 4);
+  const Deadline deadline(left, watch.interrupt);
+  finish_by(data.division().team() ? nullptr : &deadline,
+            [&] { model.encoder = settled_encoder(model, samples, resolved); });
+  return {in_units_of_data(model, found.scale), summary};
 }
 
 StreamLearner::StreamLearner(LearnOptions options, Dictionaries start)
@@ -91,9 +90,10 @@ Step StreamLearner::update(const at::Tensor& signals) {
   held_ = enough ? rows.new_empty({0, features}) : rows;
   if (!enough) return {};
   if (!learner_) scale_ = survey(rows).scale;
-  const Source batch = rescaled(rows, scale_, options_.scalar_type());
+  const Source batch = rescaled(rows, scale_, options_.scalar_type()).cached();
   if (!learner_) {
     options_.batch_size = signals.size(0);
+    check_run(rows, scale_, options_, start_);
     learner_ = make_learner(options_, batch, scale_, start_);
   }
   return learner_->step(batch);

@@ -20,9 +20,6 @@ struct Learnt {
 [[nodiscard]] Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries& start = {},
                            const Watch& watch = {});
 
-/// Refuses data with too few rows for a start to be drawn from it.
-void check_sample_count(int64_t samples, const LearnOptions& options);
-
 /// A mini-batch learner that is fed as data arrives.
 ///
 ///     StreamLearner learner({.method = Method::kOnline, .atoms = {256}, .lambda = {0.15}});

@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/device.h>
-#include <ds2p/core/options_json.h>
+#include <ds2p/training/unused_keys.h>
 
 namespace ds2p {
 namespace {
@@ -30,11 +30,6 @@ void check_method(const LearnOptions& options) {
   require(traits.deep || options.atoms.size() == 1,
           "method {} learns one layer, but atoms has {}: use auto, autoencoder, altmin-forward or altmin-backward",
           method, options.atoms.size());
-  require(traits.lambda || options.lambda.empty(),
-          "method {} has no λ: leave lambda out, or use autoencoder, online or olshausen-field", method);
-  require(traits.batches || !options.batch_size, "method {} takes all samples in every step: leave batch_size out",
-          method);
-  require(!options.altmin.threshold || !options.altmin.epsilons.empty(), "altmin.threshold needs altmin.epsilons");
   require(options.altmin.stages.value_or(1) <= std::ssize(options.atoms), "altmin.stages is above the {} layers",
           options.atoms.size());
   const bool on_cpu = find_device(options.device).is_cpu();
@@ -42,24 +37,15 @@ void check_method(const LearnOptions& options) {
     const size_t given = options.autoencoder.step_sizes.size();
     require(given <= 1 || given == options.atoms.size(),
             "autoencoder.step_sizes has {} values; give 1, or one for each layer", given);
-    require(!options.autoencoder.gradient_steps || options.autoencoder.gradient == Gradient::kTruncated,
-            R"(autoencoder.gradient_steps needs autoencoder.gradient to be "truncated")");
   } else {
-    require(on_cpu, "method {} runs on the CPU: leave device out", method);
-    require(std::ranges::max(options.atoms) <= kMaxGramAtoms, "method {} takes at most {} atoms a layer", method,
+    require(on_cpu, "method {} runs on the CPU: leave device out, or use method autoencoder", method);
+    require(std::ranges::max(options.atoms) <= kMaxGramAtoms,
+            "method {} takes at most {} atoms a layer: ask for fewer, or use method autoencoder", method,
             kMaxGramAtoms);
   }
 }
 
-// What only the autoencoder takes, among the deep methods, asks for it.
-bool asks_for_autoencoder(const LearnOptions& options) {
-  return !options.lambda.empty() || options.batch_size || !find_device(options.device).is_cpu() ||
-         as_json(options.autoencoder) != as_json(AutoencoderOptions{}) ||
-         std::ranges::any_of(options.atoms, [](int64_t count) { return count > kMaxGramAtoms; });
-}
-
 void choose_start(LearnOptions& options, int64_t features, bool given) {
-  if (given) options.start.reset();
   const bool hebbian = options.method == Method::kHebbian || options.method == Method::kHebbianUnbiased;
   if (!given && !options.start) options.start = hebbian ? Start::kSpectral : Start::kSamples;
   require(options.grid.empty() || std::accumulate(options.grid.begin(), options.grid.end(), 1.0, std::multiplies()) ==
@@ -67,11 +53,12 @@ void choose_start(LearnOptions& options, int64_t features, bool given) {
           "grid is {}, which does not hold the data's {} features", options.grid, features);
 
   const bool small = std::ranges::max(options.atoms) <= kMaxGramAtoms;
-  const bool usual =
-      options.method == Method::kAuto || (traits_of(options.method).deep && !given) || options.sparsity.empty();
+  // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
+  const bool needs_estimate = options.sparsity.empty() && (options.atoms.size() > 1 || options.lambda.empty());
+  const bool usual = options.method == Method::kAuto || (traits_of(options.method).deep && !given) || needs_estimate;
   const bool search = options.search.value_or(usual && small);
   require(!search || small, "the search takes at most {} atoms a layer", kMaxGramAtoms);
-  require(!options.sparsity.empty() || search,
+  require(!needs_estimate || search,
           "sparsity is missing, and only the search estimates it: give the non-zeros of a code, then of an atom of "
           "each inner layer, as in 3,3");
   options.search = search;
@@ -101,12 +88,9 @@ MethodTraits traits_of(Method method) {
 
 LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start) {
   validate(options);
-  if (options.method == Method::kAuto && asks_for_autoencoder(options)) options.method = Method::kAutoencoder;
+  refuse_unused(unused_keys(options, !start.empty()));
+  options.method = chosen_method(options);
   if (options.atoms.empty()) options.atoms = atom_counts(start);
-  // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
-  if (options.sparsity.empty() && options.atoms.size() == 1 && !options.lambda.empty()) {
-    options.sparsity = {std::clamp<int64_t>(features / 8, 1, options.atoms.front())};
-  }
   check_shape(options.atoms,
               options.sparsity.empty() ? std::vector<int64_t>(options.atoms.size(), 1) : options.sparsity, features);
   for (size_t l = 0; l < options.sparsity.size(); ++l) {

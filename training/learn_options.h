@@ -46,7 +46,7 @@ enum class Precision : uint8_t { kFloat32, kFloat64 };
 constexpr std::array<std::string_view, 2> names(Precision /*tag*/) { return {"float32", "float64"}; }
 
 struct OlshausenFieldOptions {
-  Penalty penalty = Penalty::kL1;
+  Defaulted<Penalty> penalty = Defaulted<Penalty>::to(Penalty::kL1);
 
   static void describe(auto& field) {
     field("penalty", &OlshausenFieldOptions::penalty, Any{}, "What keeps the codes sparse.");

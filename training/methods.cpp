@@ -32,27 +32,6 @@ AlternationOptions within_memory(AlternationOptions options, const at::Tensor& a
   return options;
 }
 
-// From zero, layer ℓ passes inward S(u·Dᵀ, λ_ℓ) times its step size. If nothing reaches layer 1 for any sample, every
-// code stays at zero and no update can move the atoms.
-void check_lambda(const Dictionaries& start, const Source& data, const std::vector<double>& lambda, double scale) {
-  std::vector<double> strongest(start.size());
-  for (int64_t begin = 0; begin < data.size(); begin += Source::kBlockRows) {
-    at::Tensor passed = data.slice(begin, std::min(begin + Source::kBlockRows, data.size()));
-    for (auto l = std::ssize(start) - 1; l >= 0; --l) {
-      passed = passed.mm(start[l].t());
-      strongest[l] = std::max(strongest[l], passed.abs().max().item<double>());
-      passed = at::softshrink(passed, std::min(lambda[l], strongest[l]));
-    }
-    if (strongest.front() > lambda.front()) return;
-  }
-  auto l = std::ssize(start) - 1;
-  while (strongest[l] > lambda[l]) --l;
-  refuse(
-      "lambda = {:.4g} for layer {} zeroes every code: for this data it must be below {:.4g}, and about a tenth of "
-      "that is usual",
-      lambda[l] * scale, l + 1, strongest[l] * scale);
-}
-
 std::unique_ptr<Learner> altmin_pipeline(const LearnOptions& options, Dictionaries start) {
   const auto make = [altmin = options.altmin, fitted = options.search.value_or(false)](
                         const at::Tensor& first, const CodeBudget& budget, const AlternationOptions& atoms) {
@@ -116,7 +95,7 @@ std::unique_ptr<Learner> method_learner(const LearnOptions& options, const Sourc
 
   std::vector<double> lambda = options.lambda;
   for (double& value : lambda) value /= scale;
-  if (!lambda.empty()) check_lambda(start, data, lambda, scale);
+
   if (options.method != Method::kAutoencoder)
     return shallow_learner(options, start.front(), budget,
                            lambda.empty() ? std::nullopt : std::optional(lambda.front()), data);

@@ -5,33 +5,27 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/coding.h>
 #include <ds2p/algorithms/pipelines.h>
 #include <ds2p/algorithms/search.h>
 #include <ds2p/algorithms/warm_up.h>
 #include <ds2p/training/methods.h>
+#include <ds2p/training/preflight.h>
 
 namespace ds2p {
 namespace {
-
-// A given start may have atoms of any norm, or zero ones, which would never move.
-Dictionaries prepare_start(const Dictionaries& given, const LearnOptions& options) {
-  Dictionaries start;
-  for (const at::Tensor& layer : given) start.push_back(layer.detach().to(at::kCPU, at::kDouble));
-  start = normalised(start);
-  for (at::Tensor& layer : start) {
-    const at::Tensor zero = (layer.ne(0).sum(1) == 0).nonzero().squeeze(1);
-    layer = layer.index_copy(0, zero, unit_rows(normal_rows(zero, layer.size(1), options.seed, "zero atoms")))
-                .to(options.scalar_type())
-                .contiguous();
-  }
-  return start;
-}
 
 // With a sparsity of 0 wherever it is yet to be estimated.
 Shape known_shape(const LearnOptions& options) {
   Shape shape = options.shape();
   shape.sparsity.resize(shape.atoms.size());
   return shape;
+}
+
+// What stands in for a budget where λ decides the sparsity.
+int64_t lasso_length(const at::Tensor& atoms, const Source& data, double lambda) {
+  const Source few = data.sample(Source::kBlockRows, Random(0, "length"));
+  return std::max<int64_t>(std::llround(code_all(atoms, few, LassoOptions{lambda}).codes.mean_nonzeros()), 1);
 }
 
 // Of the product's atoms.
@@ -67,8 +61,10 @@ class Recipe final : public Learner {
     // A pipeline draws each stage's start from that stage's own samples.
     if (start_.empty() && (options_.start != Start::kSamples || !(searches || is_pipeline(options_.method))))
       start_ = make_start(options_.start.value_or(Start::kSamples), known_shape(options_), data_, options_.seed,
-                          options_.grid);
+                          options_.grid, data_.division().team() ? std::nullopt : options_.limits.seconds);
     if (!searches) {
+      if (options_.sparsity.empty())
+        options_.sparsity = {lasso_length(start_.front(), data_, options_.lambda.front() / scale_)};
       current_ = method_learner(options_, data_, scale_, start_);
       return;
     }
@@ -86,13 +82,24 @@ class Recipe final : public Learner {
     if (stage == 0 || (stage != search_begins_ && stage != method_begins_)) return current_->begin_stage(previous);
     const Model found = current_->model();
     if (options_.sparsity.empty()) options_.sparsity = found.sparsity();
-    current_ = stage == search_begins_ ? deep_search(options_, start_, warm_, found.dictionaries.front())
-                                       : method_learner(options_, data_, scale_, found.dictionaries);
-    return current_->begin_stage(data_);
+    if (stage == method_begins_ && !options_.lambda.empty())
+      fault_ = lambda_fault(found.dictionaries, data_, options_.lambda, scale_);
+    auto next = stage == search_begins_ ? deep_search(options_, start_, warm_, found.dictionaries.front())
+                                        : method_learner(options_, data_, scale_, found.dictionaries);
+    Source samples = next->begin_stage(data_);
+    current_ = std::move(next);
+    return samples;
+  }
+
+  [[nodiscard]] bool is_whole() const override {
+    return stages_begun_ > 0 && (stages_begun_ == method_begins_ || options_.atoms.size() == 1);
   }
 
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return current_->batch_size(); }
-  Step step(const Source& batch) override { return current_->step(batch); }
+  Step step(const Source& batch) override {
+    if (fault_) throw Divergence(*fault_);
+    return current_->step(batch);
+  }
   void exchange(State& state) override { current_->exchange(state); }
 
   [[nodiscard]] Model model() const override {
@@ -114,9 +121,23 @@ class Recipe final : public Learner {
   int64_t method_begins_ = 0;
   int64_t stages_begun_ = 0;
   std::unique_ptr<Learner> current_;
+  std::optional<std::string> fault_;  // Why the method cannot go on from the atoms that the search found.
 };
 
 }  // namespace
+
+Dictionaries prepare_start(const Dictionaries& given, const LearnOptions& options) {
+  Dictionaries start;
+  for (const at::Tensor& layer : given) start.push_back(layer.detach().to(at::kCPU, at::kDouble));
+  start = normalised(start);
+  for (at::Tensor& layer : start) {
+    const at::Tensor zero = (layer.ne(0).sum(1) == 0).nonzero().squeeze(1);
+    layer = layer.index_copy(0, zero, unit_rows(normal_rows(zero, layer.size(1), options.seed, "zero atoms")))
+                .to(options.scalar_type())
+                .contiguous();
+  }
+  return start;
+}
 
 std::unique_ptr<Learner> make_learner(const LearnOptions& options, const Source& data, double scale,
                                       const Dictionaries& given) {

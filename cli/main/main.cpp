@@ -5,10 +5,31 @@
 #include <sstream>
 #include <thread>
 
+#include <ATen/Parallel.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <ds2p/cli/launch.h>
 #include <ds2p/cli/program.h>
 
 namespace {
+
+// A closed stream's number would go to the next file that is opened, and messages would go into that. Writes still
+// fail.
+void hold_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
+// As it starts, LLVM's OpenMP makes a file in /dev/shm by which to notice a second copy of itself. It removes that only
+// on an orderly exit.
+void remove_openmp_marker() {
+  std::ignore = at::get_num_threads();
+  ::shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", ::getpid(), ::getuid()).c_str());
+}
 
 // A process that does not lead speaks only if it fails. Most failures strike them all, so it first gives the leader a
 // moment to say so and end the job.
@@ -26,8 +47,10 @@ int follow(const std::vector<std::string>& arguments, const ds2p::TeamPointer& t
 }  // namespace
 
 int main(int argc, char** argv) try {
+  hold_standard_streams();
+  remove_openmp_marker();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  const auto team = ds2p::join_launched_team();
+  const auto team = ds2p::join_launched_team(arguments);
   const int status =
       ds2p::leads(team) ? ds2p::run_program(arguments, std::cout, std::cerr, team) : follow(arguments, team);
   std::cout.flush();

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/kernels/cpu/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -114,6 +115,7 @@ class DirectForm {
       if (methods_[i].start(signals[i])) going[count++] = &methods_[i];
     }
     while (count > 0) {
+      check_deadline();
       for (int64_t i = 0; i < count; ++i) {
         const ActiveSet<T>& fit = going[i]->fit();
         fit.combine(fit.factor().direction(), fit.direction_atoms(), vectors_.row(i));

@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/kernels/cpu/row_sums-inl.h>
 #include <ds2p/kernels/cpu/unroll_frames-inl.h>
 #include <ds2p/kernels/cpu/unroll_tape-inl.h>
@@ -98,6 +99,7 @@ class BackwardPass {
     }
     for (int64_t stop = longest; stop > 0; stop -= window_) {
       const int64_t first = std::max<int64_t>(stop - window_, 0);
+      check_deadline();
       replay(end - begin, first, stop);
       if (all_frames_.empty()) continue;
       for (int64_t t = stop - first - 1; t >= 0; --t) {

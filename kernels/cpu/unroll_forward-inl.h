@@ -11,6 +11,7 @@
 #include <numeric>
 #include <vector>
 
+#include <ds2p/core/cancellation.h>
 #include <ds2p/kernels/cpu/unroll_frames-inl.h>
 #include <ds2p/kernels/cpu/unroll_screen-inl.h>
 #include <ds2p/kernels/cpu/unroll_tape-inl.h>
@@ -39,6 +40,7 @@ class ForwardPass {
     for (int64_t k = 0; k < recurrence.iterations(); ++k) {
       if (k == 0 || k == recurrence.wake_at()) wake(block.size());
       if (awake_.empty()) continue;
+      if (k % kIterationsBetweenChecks == 0) check_deadline();
       const bool taped = tapes != nullptr && k >= recurrence.first_differentiated;
       if (taped && k == recurrence.first_differentiated) {
         record(point().values);
@@ -60,6 +62,8 @@ class ForwardPass {
   }
 
  private:
+  static constexpr int64_t kIterationsBetweenChecks = 32;
+
   [[nodiscard]] const Layer<T>& deepest() const { return network_.layers.front(); }
   [[nodiscard]] SparseRows<T>& point() { return frames_.hidden.front(); }
   [[nodiscard]] PaddedMatrix<T>& code() { return frames_.codes.front(); }

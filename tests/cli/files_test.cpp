@@ -129,6 +129,16 @@ TEST_F(UsersFiles, DenoiseKeepsSizeDepthAndAlphaWithAnyDictionary) {
   expect_refusal({"denoise", scratch / "noisy.png", "--out", scratch / "noisy.png/a/b.png"}, "cannot go into");
 }
 
+TEST_F(UsersFiles, DenoiseKeepsBlackAndWhiteUnderNoiseThatWasClipped) {
+  const at::Tensor halves = at::cat({at::full({48, 48, 1}, 5.0), at::full({48, 48, 1}, 250.0)}, 1);
+  save_image(scratch / "clipped.png", {to_depth(halves + 40 * gaussian(halves.sizes(), 0), at::kByte)});
+  run_well({"denoise", scratch / "clipped.png", "--sigma", "40", "--fast", "--out", scratch / "clean.png"});
+  const at::Tensor clean = open_image(scratch / "clean.png").pixels.to(at::kFloat);
+  // The clipped noise's own means are 18.6 and 236.4.
+  EXPECT_NEAR(clean.slice(1, 0, 40).mean().item<double>(), 5, 2.5);
+  EXPECT_NEAR(clean.slice(1, 56).mean().item<double>(), 250, 2.5);
+}
+
 TEST_F(UsersFiles, AnArrayIsNeitherClippedNorRounded) {
   const at::Tensor plane = truth.select(2, 1).to(at::kDouble) / 1e5 - 3;
   write_npy(scratch / "a.npy", plane + 0.04 * gaussian(plane.sizes(), 0));

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/npy.h>
 
 #include "support/program.h"
 #include "support/tensors.h"
@@ -129,6 +130,28 @@ TEST_F(Ranks, DivideASweepsRunsAndFindWhatOneProcessDoes) {
   };
   EXPECT_EQ(timeless("3"), timeless("1"));
   EXPECT_EQ(std::ranges::count(timeless("3"), '\n'), 5);
+}
+
+TEST_F(Ranks, WithDifferentJobsRunAloneAndWithDifferentFilesAreRefused) {
+  const std::string atoms = scratch / "atoms.npy";
+  write_npy(atoms, test::unit_atoms(9, 6, 0));
+  for (const int rank : {0, 1}) write_npy(scratch / fmt::format("{}.npy", rank), test::gaussian({50, 6}, rank + 1));
+
+  const std::string own_files =
+      fmt::format(R"(cd '{}'; exec '{}' encode atoms.npy $PMIX_RANK.npy --sparsity 2 --out codes-$PMIX_RANK.npy)",
+                  scratch / "", DS2P_PROGRAM);
+  ASSERT_EQ(launch(2, {}, own_files), 0) << log();
+  for (const std::string rank : {"0", "1"}) {
+    run_well(into({"encode", atoms, scratch / (rank + ".npy"), "--sparsity", "2"}, "alone.npy"));
+    EXPECT_EQ(contents_of(scratch / ("codes-" + rank + ".npy")), contents_of(scratch / "alone.npy"));
+  }
+
+  // One name for another file in each process, as on a machine's own disk.
+  std::filesystem::create_symlink("/dev/fd/9", scratch / "local.npy");
+  EXPECT_EQ(launch(2, into({"encode", atoms, scratch / "local.npy", "--sparsity", "2"}, "mixed.npy"),
+                   fmt::format("exec 9<'{}'$PMIX_RANK.npy", scratch / "")),
+            2);
+  EXPECT_THAT(log(), HasSubstr("read other files"));
 }
 
 TEST_F(Ranks, AFaultThatOnlyOneSeesIsNamed) {

@@ -178,8 +178,9 @@ TEST_F(Program, AnInterruptSavesTheRunAndBeginsNoOther) {
 
 TEST_F(Program, EveryShippedConfigRuns) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(shipped("configs"))) {
-    run_well(
-        {"train", path, "--steps", "1", "--unroll", "5", "--set", "data.patches=3000", "--out", scratch / path.stem()});
+    std::vector<std::string> arguments{"train", path, "--steps", "1", "--unroll", "5", "--out", scratch / path.stem()};
+    if (json_of(path)["data"].contains("patches")) arguments.insert(arguments.end(), {"--set", "data.patches=3000"});
+    run_well(arguments);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include <ds2p/io/folder_lock.h>
 #include <ds2p/io/npy.h>
 #include <ds2p/io/run_folder.h>
 
@@ -115,7 +116,7 @@ TEST_F(ResumedProgram, OpensTheFirstVersionOfACheckpoint) {
 }
 
 TEST_F(ResumedProgram, TwoRunsCannotShareAFolder) {
-  const FolderClaim other = claim_run_folder(scratch / "run", Existing::kRefuse);
+  const FolderLock other(scratch / "run");
   for (const char* flag : {"--overwrite", "--resume"})
     EXPECT_THAT(train("run", {flag}).messages, HasSubstr("another run is using"));
 }

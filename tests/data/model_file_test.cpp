@@ -82,7 +82,7 @@ TEST(ModelFile, RefusesWhatIsNotAModel) {
   EXPECT_THAT(loading({{{"dictionary.1", atoms}, {"dictionary.3", atoms}}, {}}), refuses("no tensor dictionary.2"));
   EXPECT_THAT(loading({{{"dictionary.1", atoms}, {"dictionary.2", atoms}}, {}}), refuses("2 columns", "3 atoms"));
   EXPECT_THAT(loading({{{"dictionary.1", atoms / 0}}, {}}), refuses("row 0, column 0"));
-  EXPECT_THAT(loading({{{"dictionary.1", atoms}}, {{"ds2p.format_version", "2"}}}), refuses("version 2", "upgrade"));
+  EXPECT_THAT(loading({{{"dictionary.1", atoms}}, {{"ds2p.format_version", "3"}}}), refuses("version 3", "upgrade"));
 }
 
 TEST(ModelFile, DamageIsRefusedOrHarmless) {

@@ -84,6 +84,7 @@ TEST(OffCpu, TheAutoencoderLearnsWhatItDoesOnTheCpu) {
   EXPECT_THAT([&] { return learn(signals, options, start); }, refuses("fused", "CPU"));
   options.method = Method::kAltMinForward;
   options.batch_size.reset();
+  options.autoencoder = {};
   EXPECT_THAT([&] { return learn(signals, options, start); }, refuses("runs on the CPU"));
 }
 

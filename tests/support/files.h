@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <stdexcept>
 #include <string>
 
@@ -40,5 +42,20 @@ class Scratch {
 inline std::string fixture(const std::string& path) { return DS2P_SOURCE_FOLDER "/tests/fixtures/" + path; }
 
 inline std::string contents_of(const std::filesystem::path& path) { return read_file(path, 1 << 26); }
+
+/// Every entry under `folder`, with each file's bytes.
+inline std::map<std::string, std::string> snapshot(const std::filesystem::path& folder) {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
+    entries[entry.path().lexically_relative(folder)] = entry.is_regular_file() ? contents_of(entry) : "";
+  return entries;
+}
+
+/// Flips a bit of the byte so far from the end of a file, in place.
+inline void damage(const std::filesystem::path& path, size_t from_end) {
+  std::string bytes = contents_of(path);
+  bytes.at(bytes.size() - from_end) ^= 1;
+  std::ofstream(path, std::ios::binary) << bytes;
+}
 
 }  // namespace ds2p::test

@@ -1,4 +1,4 @@
-// Recovery from the data alone, and the verdict on it.
+// Recovery from the data alone.
 #include <ds2p/algorithms/diagnosis.h>
 
 #include "support/errors.h"
@@ -12,16 +12,11 @@ using test::Instance;
 using test::kShallow;
 using test::kSmallDeep;
 using testing::ElementsAre;
-using testing::IsEmpty;
 
 constexpr double kFound = 0.141;  // The sine at a cosine of 0.99.
 
 Diagnosis verdict(const Instance& instance, const Model& model) {
   return diagnose(model, instance.signals, instance.generator.source(10000, 10300).all());
-}
-
-Model with_budget(const Dictionaries& dictionaries, int64_t sparsity) {
-  return {dictionaries, EncoderOptions{.omp = {.sparsity = sparsity}}};
 }
 
 TEST(ColdStart, RecoversEveryLayerExactlyAndRaisesNoAlarm) {
@@ -119,62 +114,6 @@ TEST(WarmSearch, KeepsAnAtomThatOneNoisySampleUses) {
                             .model;
     EXPECT_EQ(score_recovery(model, start).layers[0].found, 1) << name_of(method);
   }
-}
-
-TEST(Verdict, NoticesOneMissingAtomWithOrWithoutNoise) {
-  for (const std::optional<double> snr : {std::optional<double>(), std::optional(30.0)}) {
-    GeneratorOptions shape = kShallow;
-    shape.snr = snr;
-    const Instance instance(shape);
-    const at::Tensor truth = instance.generator.truth()[0];
-    EXPECT_EQ(verdict(instance, with_budget({truth}, 2)).finding, snr ? Finding::kNoisy : Finding::kExact);
-    const Diagnosis found = verdict(instance, with_budget({truth.slice(0, 1)}, 2));
-    EXPECT_EQ(found.finding, Finding::kIncomplete);
-    const auto users = (instance.generator.codes(at::arange(1200)).indices == 0).sum().item<double>();
-    EXPECT_NEAR(found.explained, 1 - users / 1200, 0.005);
-  }
-}
-
-TEST(Verdict, NamesPoorRareAndDuplicateAtoms) {
-  const Instance instance(kShallow);
-  const at::Tensor truth = instance.generator.truth()[0];
-  const at::Tensor atoms = at::cat({truth, test::unit_atoms(1, 32, 1), -truth.slice(0, 3, 4)});
-  atoms[7].add_(test::unit_atoms(1, 32, 2)[0], 1e-4);
-  const Diagnosis found = verdict(instance, with_budget({atoms}, 2));
-  EXPECT_EQ(found.finding, Finding::kIncomplete);
-  EXPECT_THAT(found.doubtful[0].poor, ElementsAre(7));
-  EXPECT_THAT(found.doubtful[0].duplicate, ElementsAre(3, 49));
-  EXPECT_THAT(found.doubtful[0].rare, testing::Contains(48));
-  EXPECT_THAT(verdict(instance, with_budget({truth}, 2)).doubtful[0].rare, IsEmpty());
-}
-
-TEST(Verdict, TellsTheCodersMissesFromTheModels) {
-  // Inner atoms of two entries make the product so coherent that no coder finds every code.
-  const Instance instance({.features = 30, .atoms = {100, 40}, .sparsity = {3, 2}, .samples = 2000});
-  Dictionaries layers = instance.generator.truth();
-  const Diagnosis found = verdict(instance, with_budget(layers, 3));
-  EXPECT_LT(found.explained, 0.995);
-  EXPECT_EQ(found.finding, Finding::kExact) << found.message;
-  layers[0] = layers[0].slice(0, 3);
-  EXPECT_EQ(verdict(instance, with_budget(layers, 3)).finding, Finding::kIncomplete);
-}
-
-TEST(Verdict, DoesNotTakeAnErrorInEveryAtomForNoise) {
-  const Instance instance(kShallow);
-  const Model nearly = with_budget(warm_start(instance.generator.truth(), 60, 0), 2);
-  EXPECT_THAT(verdict(instance, nearly).message, testing::HasSubstr("not exact"));
-}
-
-TEST(Verdict, SaysWhenTheLayersAreNotPinnedDown) {
-  const Instance instance(kShallow);
-  const Diagnosis found = verdict(instance, with_budget({at::eye(48, at::kDouble), instance.generator.truth()[0]}, 2));
-  EXPECT_TRUE(found.alarming());
-  EXPECT_THAT(found.message, testing::HasSubstr("48 of the upper atoms"));
-}
-
-TEST(Verdict, DoesNotTakeDataThatIsNotSparseForNoisyData) {
-  const Model model = with_budget({test::unit_atoms(48, 32, 0)}, 2);
-  EXPECT_EQ(diagnose(model, test::gaussian({500, 32}, 1)).finding, Finding::kApproximate);
 }
 
 TEST(ColdStart, AMissingSparsityNeedsTheSearch) {

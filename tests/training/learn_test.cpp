@@ -216,7 +216,7 @@ TEST(Lambda, ThatZeroesEveryCodeIsRefusedWithTheLargestUsefulOne) {
 
 TEST(Lambda, IsRefusedByAMethodThatHasNone) {
   EXPECT_THAT([] { return resolve({.method = Method::kKsvd, .atoms = {9}, .sparsity = {2}, .lambda = {1}}, 5, {}); },
-              refuses("ksvd has no λ"));
+              refuses("lambda has no effect on method ksvd"));
 }
 
 TEST(Autoencoder, EveryVariantImprovesOnItsStart) {

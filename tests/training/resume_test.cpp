@@ -37,7 +37,7 @@ class Resume : public testing::TestWithParam<Method> {
 
   [[nodiscard]] Learnt run(int64_t steps, const Watch& watch = {}) const {
     LearnOptions options = instance.options(GetParam(), {.steps = steps});
-    options.autoencoder.learn_lambda = GetParam() == Method::kAutoencoder;
+    if (GetParam() == Method::kAutoencoder) options.autoencoder.learn_lambda = true;
     const bool cold = GetParam() == Method::kAuto;
     if (cold) options.sparsity.clear();
     return learn(instance.signals, options, cold ? Dictionaries{} : instance.start, watch);
@@ -117,8 +117,7 @@ TEST(Checkpoints, ThatAreDamagedOrNewerAreRefused) {
   const std::string path = scratch / "checkpoint.safetensors";
   save_checkpoint(path, {{{{"atoms", at::ones({3, 3})}}}});
   Safetensors file = read_safetensors(path);
-  file.tensors.begin()->second[1][1] = 2;
-  write_safetensors(path, file);
+  test::damage(path, 5);
   EXPECT_THAT([&] { return load_checkpoint(path); }, test::refuses("damaged"));
   file.metadata["ds2p.checkpoint_version"] = "12";
   write_safetensors(path, file);

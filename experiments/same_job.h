@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+/// Refuses a team whose processes have other `settings`, or other `data` as far as its size and a few rows show. One
+/// path can name another file on each machine.
+void check_same_job(const TeamPointer& team, const std::string& settings, const Source& data);
+
+}  // namespace ds2p
