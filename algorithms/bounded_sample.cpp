@@ -14,7 +14,7 @@ int64_t bounded_rows(int64_t features, int64_t atoms, int64_t sparsity) {
 
 Source bounded_sample(const Source& samples, int64_t atoms, int64_t sparsity, int64_t seed) {
   const int64_t rows = bounded_rows(samples.features(), atoms, sparsity);
-  const Source picked = samples.size() <= rows ? samples : samples.sample(rows, Random(seed, "bounded sample"));
+  Source picked = samples.size() <= rows ? samples : samples.sample(rows, Random(seed, "bounded sample"));
   if (picked.is_sparse()) return picked;
   return Source(picked.gathered()).divided(picked.division());
 }

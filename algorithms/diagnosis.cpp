@@ -10,6 +10,7 @@
 #include <ds2p/algorithms/ambiguity.h>
 #include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/missing_atoms.h>
+#include <ds2p/algorithms/overlaps.h>
 #include <ds2p/core/cancellation.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/data/survey.h>
@@ -132,6 +133,14 @@ at::Tensor poor_atoms(const Explanation& real, const Explanation& made_up, int64
          (misses - rate * uses > kDeviations * (rate * (1 - rate) * uses).sqrt()) & (misses_in(made_up) < misses);
 }
 
+// Atoms that are well off the midpoint with their nearest neighbour, though at their usual `entries` [atoms] that
+// midpoint would add less to a residual than the noise does.
+at::Tensor twin_atoms(const Hearing& hearing, const at::Tensor& entries) {
+  const at::Tensor cosines = overlaps_with_earlier(hearing.dictionary, hearing.budget.nonnegative);
+  const at::Tensor offsets = ((1 - cosines) / 2).sqrt();
+  return (offsets > kLargestError) & (offsets * entries < hearing.noise.residual);
+}
+
 // What is wrong with the deepest atoms of sparse data, if anything. Fills in the `evidence`.
 std::optional<std::string> find_fault(const Hearing& hearing, Evidence& evidence) {
   const Explanation& real = hearing.explanation;
@@ -152,7 +161,8 @@ std::optional<std::string> find_fault(const Hearing& hearing, Evidence& evidence
   const at::Tensor errors = hearing.noise.residual / energies.sqrt();
   evidence.error = errors.masked_select(used).median().item<double>();
   const at::Tensor entangled = entangled_atoms(codes);
-  evidence.ambiguous = entangled | (used & (errors > kLargestError));
+  const at::Tensor twins = used & twin_atoms(hearing, (energies / evidence.uses).sqrt());
+  evidence.ambiguous = entangled | twins | (used & (errors > kLargestError));
 
   const auto usual_uses = evidence.uses.masked_select(used).median().item<double>();
   const int64_t users = users_of_a_new_atom(hearing);
@@ -170,6 +180,7 @@ std::optional<std::string> find_fault(const Hearing& hearing, Evidence& evidence
   if (entangled.any().item<bool>())
     return "the samples are explained, but some atoms appear so often with others that mixtures of them would do as "
            "well";
+  if (twins.any().item<bool>()) return "two atoms are so alike that the noise could hide one true atom between them";
   if (evidence.ambiguous.any().item<bool>()) return "too few samples use some atoms to pin them down through the noise";
   return std::nullopt;
 }

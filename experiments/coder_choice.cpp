@@ -71,7 +71,7 @@ UnrollOptions unroll_options(const Model& model, const CoderChoice& flags) {
 EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags) {
   const Choice choice = implied(model.encoder, flags);
   refuse_unused(choice, flags);
-  const EncoderOptions own = model.encoder.value_or(EncoderOptions{});
+  EncoderOptions own = model.encoder.value_or(EncoderOptions{});
   const bool nonnegative = flags.nonnegative || own.nonnegative();
   const bool tuned =
       flags.sparsity || !flags.lambda.empty() || flags.tolerance || flags.unroll || nonnegative != own.nonnegative();

@@ -35,9 +35,9 @@ std::string describe_start(const LearnOptions& options) {
 
 // A run that has yet to begin.
 struct Job {
-  Job(RunConfig resolved, const Destination& where, const Paths& inputs)
+  Job(RunConfig resolved, Destination where, const Paths& inputs)
       : config(std::move(resolved)),
-        out(where),
+        out(std::move(where)),
         folder(out, run_files(), inputs),
         checkpoints(out.folder, config, out.resume) {}
 

@@ -214,6 +214,17 @@ Case generated_case(int64_t index) {
   return made;
 }
 
+TEST(Verdict, DoubtsAnAtomThatWasSplitInTwoToAbsorbAnOffset) {
+  const Instance instance({.features = 36, .atoms = {72}, .sparsity = {3}, .samples = 4000, .snr = 18});
+  const at::Tensor truth = instance.generator.truth()[0];
+  const at::Tensor shift = 0.17 * test::unit_atoms(1, 36, 5);
+  const at::Tensor sizes = instance.generator.codes(at::arange(4000)).to_dense().slice(1, 0, 1).abs();
+  const at::Tensor split =
+      unit_rows(at::cat({truth.slice(0, 0, 1) + shift, truth.slice(0, 0, 1) - shift, truth.slice(0, 1)}));
+  EXPECT_TRUE(is_clear(diagnose(with_budget({truth}, 3), instance.signals)));
+  EXPECT_THAT(diagnose(with_budget({split}, 3), instance.signals + sizes * shift).message, HasSubstr("so alike"));
+}
+
 // `make check-verdict` takes hundreds of instances.
 TEST(Verdict, OverGeneratedInstancesGivesNoFalseAllClearAndFewFalseAlarms) {
   const char* asked = std::getenv("DS2P_VERDICT_INSTANCES");  // NOLINT(concurrency-mt-unsafe)
