@@ -1,4 +1,7 @@
 # Every target installs what it needs into .env/ first. To use your own LibTorch, call CMake directly.
+ifneq ($(words $(CURDIR)),1)
+$(error The compilers that make installs cannot work in a path with a space: move this folder to one without)
+endif
 ENV := $(CURDIR)/.env
 JOBS ?= $(shell nproc)
 export PATH := $(ENV)/bin:$(PATH)

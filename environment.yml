@@ -19,8 +19,14 @@ dependencies:
   - libvips=8.18.2
   - glib=2.90.0
   - libzip=1.12.1
+  - libtiff=4.7.2
+  - libmatio=1.5.30
+  - hdf5=1.14.6
+  - highfive=3.2.0
+  - libarrow=25.0.0
+  - libparquet=25.0.0
+  - fast_float=8.1.0
   - openmpi=5.0.11
-  - libboost-headers=1.91.0
   # Building, testing and linting.
   - cxx-compiler=2.0.0
   - cmake=4.4.4

@@ -12,6 +12,7 @@
 #include <ds2p/experiments/config_keys.h>
 #include <ds2p/experiments/restoration.h>
 #include <ds2p/experiments/runs.h>
+#include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/report/report.h>
 #include <ds2p/report/verdict.h>
@@ -23,7 +24,7 @@ namespace fs = std::filesystem;
 
 int conclude(const std::vector<Run>& runs, const Arguments& arguments, Streams streams) {
   if (!leads(arguments.team)) return 0;
-  if (!runs.empty()) streams.messages << "Data: " << runs.front().summary.data << '\n';
+
   streams.out << verdict_of(runs).text() << "Report: " << fs::absolute(arguments.out / kReportFile).string() << '\n';
   const auto any = [&](Stop stop) {
     return std::ranges::any_of(runs, [&](const Run& run) { return run.summary.training.stop() == stop; });
@@ -58,12 +59,15 @@ WatchMaker progress_on(std::ostream& messages, const TeamPointer& team) {
   };
 }
 
-Destination destination_of(const Arguments& arguments) {
-  return {arguments.out, arguments.overwrite, arguments.resume, arguments.team};
+Destination destination_of(const Arguments& arguments, Streams streams) {
+  return {arguments.out, arguments.overwrite, arguments.resume, arguments.team,
+          notes_on(streams.messages, arguments.team)};
 }
 
-Note notes_on(std::ostream& messages) {
-  return [&messages](const std::string& note) { messages << note << '\n'; };
+Note notes_on(std::ostream& messages, const TeamPointer& team) {
+  return [&messages, shown = leads(team)](const std::string& note) {
+    if (shown) messages << note << '\n';
+  };
 }
 
 int train_command(const Arguments& arguments, Streams streams) {
@@ -71,8 +75,8 @@ int train_command(const Arguments& arguments, Streams streams) {
   // With no config, a resumed run takes its own.
   const auto own = arguments.resume && !arguments.config ? checkpointed_config(arguments.out) : std::nullopt;
   const Request request = own ? Request::of_run(*own, arguments.patches) : Request(arguments.config, arguments.patches);
-  return conclude({train(request, destination_of(arguments), progress_on(streams.messages, arguments.team))}, arguments,
-                  streams);
+  return conclude({train(request, destination_of(arguments, streams), progress_on(streams.messages, arguments.team))},
+                  arguments, streams);
 }
 
 int compare_command(const Arguments& arguments, Streams streams) {
@@ -84,8 +88,9 @@ int compare_command(const Arguments& arguments, Streams streams) {
   std::vector<Method> methods;
   read_json(Json(arguments.methods), methods, "--method");
   if (arguments.study.seeds) return compare_seeds_command(arguments, methods, streams);
-  return conclude(compare(request, methods, destination_of(arguments), progress_on(streams.messages, arguments.team)),
-                  arguments, streams);
+  return conclude(
+      compare(request, methods, destination_of(arguments, streams), progress_on(streams.messages, arguments.team)),
+      arguments, streams);
 }
 
 int report_command(const Arguments& arguments, Streams streams) {
@@ -127,28 +132,36 @@ int encode_command(const Arguments& arguments, Streams streams) {
   Paths inputs = files_read_from(arguments.input);
   inputs.push_back(model_file_of(arguments.model));
   if (arguments.mask) std::ranges::copy(files_read_from(*arguments.mask), std::back_inserter(inputs));
+  DataOptions data;
+  for (const Json& patch : arguments.patches) read_json(patch.at("data"), data, "data");
+  validate(data, "data");
+  require(!data.labels || extension_of(arguments.out) == ".csv", "--labels has no effect unless --out is a .csv file");
+  if (data.labels) inputs.push_back(*data.labels);
   if (leads(arguments.team)) check_output_file(arguments.out, inputs);
   SavedModel saved = model_of(arguments);
   CoderChoice choice = arguments.coder;
   choice.masked = arguments.mask.has_value();
   saved.model.encoder = choose_encoder(saved.model, choice);
   const CodesFile file =
-      encode_file(saved, arguments.input, arguments.mask, notes_on(streams.messages), arguments.team);
+      encode_file(saved, {arguments.input, static_cast<const ReadOptions&>(data), arguments.mask, data.labels},
+                  notes_on(streams.messages, arguments.team), arguments.team);
   if (!leads(arguments.team)) return 0;
   write_codes(arguments.out, file);
   streams.messages << fmt::format("Wrote {} codes with {:.2f} non-zeros each to {}\n", file.codes.rows(),
                                   file.codes.mean_nonzeros(), arguments.out.string());
   if (file.codes.entries() == 0)
     streams.messages << "Every code is zero: unless the data is, lower --lambda or --tolerance.\n";
-  if (!file.extras.empty() && extension_of(arguments.out) == ".npy") {
-    streams.messages << "A .npy file holds only the codes. To decode them later, write .npz instead.\n";
+  if (!file.extras.empty() && extension_of(arguments.out) != ".npz") {
+    streams.messages << "A " << extension_of(arguments.out)
+                     << " file holds only the codes. To decode them later, write .npz instead.\n";
   }
   return 0;
 }
 
 int decode_command(const Arguments& arguments, Streams streams) {
   const Note note = notes_on(streams.messages);
-  decode_file(model_of(arguments), read_codes(arguments.input, note), arguments.out,
+  const SavedModel saved = model_of(arguments);
+  decode_file(saved, read_codes(arguments.input, saved.model.dictionaries.front().size(0), note), arguments.out,
               {model_file_of(arguments.model), file_of(arguments.input)}, arguments.overwrite, note);
   streams.messages << "Wrote " << arguments.out.string() << '\n';
   return 0;
@@ -161,7 +174,7 @@ int denoise_command(const Arguments& arguments, Streams streams) {
 }
 
 int inpaint_command(const Arguments& arguments, Streams streams) {
-  inpaint_files(restoration_of(arguments, streams), arguments.mask.value_or(""), arguments.seed);
+  inpaint_files(restoration_of(arguments, streams), arguments.mask, arguments.seed);
   return 0;
 }
 

@@ -12,7 +12,7 @@
 #include <ds2p/core/team.h>
 #include <ds2p/experiments/coder_choice.h>
 #include <ds2p/experiments/runs.h>
-#include <ds2p/io/array_file.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 
@@ -57,8 +57,9 @@ struct Streams {
 
 /// From a run's first progress on, a signal asks it to stop and save. A `team` always stops together.
 [[nodiscard]] WatchMaker progress_on(std::ostream& messages, const TeamPointer& team);
-[[nodiscard]] Note notes_on(std::ostream& messages);
-[[nodiscard]] Destination destination_of(const Arguments& arguments);
+/// Of a `team`, only the leader's are shown.
+[[nodiscard]] Note notes_on(std::ostream& messages, const TeamPointer& team = nullptr);
+[[nodiscard]] Destination destination_of(const Arguments& arguments, Streams streams);
 
 int train_command(const Arguments& arguments, Streams streams);
 int compare_command(const Arguments& arguments, Streams streams);

@@ -59,6 +59,15 @@ constexpr std::array<RunFlag, 16> kRunFlags{{
 }};
 constexpr size_t kGenerateFlags = 2;
 
+constexpr std::array<RunFlag, 6> kReadingFlags{{
+    {"--columns", "data.columns", "LIST", "The columns to read, by name or counted from 1, as in mass,3-7"},
+    {"--drop-columns", "data.drop_columns", "LIST", "Columns to leave out"},
+    {"--header-rows", "data.header_rows", "N", "How many rows of a table stand above its data"},
+    {"--decimal", "data.decimal", "NAME", "point or comma; the other then groups thousands"},
+    {"--feature-axes", "data.feature_axes", "N", "How many of an array's last axes are the features"},
+    {"--labels", "data.labels", "PATH", "A line of text for each sample"},
+}};
+
 // Each switches on the step of data.preprocessing that has its name.
 constexpr std::array<std::pair<const char*, const char*>, 4> kPreprocessingFlags{{
     {"centre", "Subtract the mean sample"},
@@ -120,7 +129,7 @@ class Parser {
   void add_flag(CLI::App& app, const RunFlag& flag) {
     const bool is_text = flag.value == std::string_view("PATH") || flag.value == std::string_view("NAME");
     const auto set = [this, flag, is_text](const std::string& text) {
-      arguments_.patches.push_back(patch_at(flag.key, is_text ? Json(text) : typed_value(text)));
+      arguments_.patches.push_back(is_text ? patch_at(flag.key, text) : typed_patch(flag.key, text));
     };
     app.add_option_function<std::string>(flag.name, set, flag.help)->type_name(flag.value);
   }
@@ -135,7 +144,7 @@ class Parser {
       for (const std::string& setting : settings) {
         const size_t equals = setting.find('=');
         require(equals != std::string::npos && equals > 0, "--set takes key.path=VALUE, not {:?}", setting);
-        arguments_.patches.push_back(patch_at(setting.substr(0, equals), typed_value(setting.substr(equals + 1))));
+        arguments_.patches.push_back(typed_patch(setting.substr(0, equals), setting.substr(equals + 1)));
       }
     };
     app.add_option_function<std::vector<std::string>>("--set", set, "Set any config key")
@@ -143,8 +152,15 @@ class Parser {
         ->allow_extra_args(false);
   }
 
+  void add_reading(CLI::App& app) {
+    for (const RunFlag& flag : kReadingFlags) add_flag(app, flag);
+    const auto set = [this](int64_t given) { arguments_.patches.push_back(patch_at("data.transpose", given > 0)); };
+    app.add_flag_function("--transpose,!--no-transpose", set, "Samples are columns");
+  }
+
   void add_run(CLI::App& app) {
     add_config(app, kRunFlags.size());
+    add_reading(app);
     for (const auto& [step, help] : kPreprocessingFlags) {
       const auto set = [this, key = fmt::format("data.preprocessing.{}", step)] {
         arguments_.patches.push_back(patch_at(key, true));
@@ -200,10 +216,11 @@ class Parser {
         add_model(add("encode", "Turn signals into sparse codes, by default as the model was trained to",
                       {"runs/a my.npy --out codes.npz", "runs/a my.csv --coder lasso --lambda 0.1 --out codes.npy",
                        "runs/a gappy.npy --mask gaps.npy --sparsity 5 --out codes.npz"},
-                      "FILE.npz|npy", encode_command),
+                      "FILE.npz|npy|csv", encode_command),
                   "DATA", "An array, a table, an image, or a folder of them");
     encode.add_option("--mask", arguments_.mask, "Shaped like DATA, and non-zero where an entry is to be ignored")
         ->type_name("PATH");
+    add_reading(encode);
     CoderChoice& coder = arguments_.coder;
     encode.add_option("--coder", coder.coder, "omp, lasso, bpdn, threshold or unrolled");
     encode.add_option("--sparsity", coder.sparsity, "Most atoms in a code")->check(CLI::PositiveNumber);
@@ -223,7 +240,8 @@ class Parser {
   }
 
   CLI::App& add_image(CLI::App& app) {
-    app.add_option("IMAGE", arguments_.input, "PNG, JPEG, TIFF, BMP, WebP or a .npy array, or a folder of them")
+    app.add_option("IMAGE", arguments_.input,
+                   "PNG, JPEG, TIFF, BMP, WebP, PGM, PPM or a .npy array, or a folder of them")
         ->required();
     app.add_option("--seed", arguments_.seed, "Seed of the patches that are learnt from");
     app.add_flag("--overwrite", arguments_.overwrite, kOverwriteImages);
@@ -242,9 +260,10 @@ class Parser {
     denoise.add_flag("--fast", arguments_.fast, "Trade some quality for speed");
     add_image(add("inpaint", "Fill an image's missing pixels", {"scratched.png --mask scratches.png --out mended.png"},
                   "IMAGE", inpaint_command))
-        .add_option("--mask", arguments_.mask, "An image or array of the same size, non-zero where a pixel is missing")
-        ->type_name("PATH")
-        ->required();
+        .add_option(
+            "--mask", arguments_.mask,
+            "An image or array of the same size, non-zero where a pixel is missing; left out, those with no data")
+        ->type_name("PATH");
   }
 
   void add_studies() {

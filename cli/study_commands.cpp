@@ -40,14 +40,14 @@ int sweep_command(const Arguments& arguments, Streams streams) {
   if (const auto seeds = arguments.study.seeds) patches.push_back(patch_at("sweep.seeds", *seeds));
   const Grid grid(Request(arguments.config, patches));
   set_work_to_save(true);
-  return conclude(sweep(grid, destination_of(arguments), notes_on(streams.messages), &stop_requested()), arguments,
-                  streams);
+  return conclude(sweep(grid, destination_of(arguments, streams), notes_on(streams.messages), &stop_requested()),
+                  arguments, streams);
 }
 
 int compare_seeds_command(const Arguments& arguments, const std::vector<Method>& methods, Streams streams) {
   const Swept swept =
       compare_seeds(Request(arguments.config, arguments.patches), methods, arguments.study.seeds.value_or(1),
-                    destination_of(arguments), progress_on(streams.messages, arguments.team));
+                    destination_of(arguments, streams), progress_on(streams.messages, arguments.team));
   const int status = conclude(swept, arguments, streams);
   const bool diverged = std::ranges::count(swept.results.outcomes, name_of(Stop::kDiverged), &Outcome::status) > 0;
   return status == 0 && diverged && leads(arguments.team) ? kExitFailed : status;
@@ -75,7 +75,7 @@ int plan_command(const Arguments& arguments, Streams streams) {
 
 int paper_command(const Arguments& arguments, Streams streams) {
   const PaperOptions options{arguments.study.quick, arguments.study.recipe_epochs, arguments.seed};
-  if (!reproduce_paper(options, destination_of(arguments), notes_on(streams.messages),
+  if (!reproduce_paper(options, destination_of(arguments, streams), notes_on(streams.messages),
                        progress_on(streams.messages, nullptr)))
     return stopped_early(streams);
   show_report(arguments, streams);

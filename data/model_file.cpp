@@ -20,11 +20,13 @@ struct Settings {
   std::optional<EncoderOptions> encoder;
   std::vector<Span> spans;
   PreprocessingOptions preprocessing;
+  InputRecord reading;
 
   static void describe(auto& field) {
     field("encoder", &Settings::encoder, Any{}, "How the model encodes.");
     field("spans", &Settings::spans, Any{}, "The layers that each dictionary stands for.");
     field("preprocessing", &Settings::preprocessing, Any{}, "What is done to signals first.");
+    field("reading", &Settings::reading, Any{}, "How its data was read from files.");
   }
 };
 
@@ -79,6 +81,7 @@ SavedModel interpret(const Safetensors& file) {
   saved.model.encoder = settings.encoder;
   saved.model.spans = settings.spans;
   saved.preprocessing.options = settings.preprocessing;
+  saved.reading = settings.reading;
   check_spans(saved.model);
   const int64_t features = saved.model.features();
   if (const auto patch = settings.preprocessing.patch) {
@@ -119,7 +122,8 @@ void save_model(const std::filesystem::path& path, const SavedModel& saved) {
   }
   file.metadata[kVersionKey] = std::to_string(kFormatVersion);
   file.metadata[kSettingsKey] =
-      as_json(Settings{saved.model.encoder, saved.model.spans, saved.preprocessing.options}).dump();
+      as_json(Settings{saved.model.encoder, saved.model.spans, saved.preprocessing.options, saved.reading})
+          .dump(-1, ' ', false, Json::error_handler_t::replace);
   write_safetensors(path, file);
 }
 

@@ -4,6 +4,7 @@
 
 #include <ds2p/core/model.h>
 #include <ds2p/data/preprocessing.h>
+#include <ds2p/data/reading.h>
 
 namespace ds2p {
 
@@ -11,6 +12,7 @@ namespace ds2p {
 struct SavedModel {
   Model model;
   Preprocessing preprocessing = {};
+  InputRecord reading = {};
 };
 
 /// Writes safetensors, atomically: `dictionary.1` … `dictionary.L`, with the settings in the metadata.

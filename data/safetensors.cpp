@@ -24,10 +24,12 @@ constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 1 << 24;
 
 using TypeName = std::pair<std::string_view, at::ScalarType>;
-constexpr std::array<TypeName, 13> kTypes{{{"F64", at::kDouble},
+constexpr std::array<TypeName, 15> kTypes{{{"F64", at::kDouble},
                                            {"F32", at::kFloat},
                                            {"F16", at::kHalf},
                                            {"BF16", at::kBFloat16},
+                                           {"F8_E4M3", at::kFloat8_e4m3fn},
+                                           {"F8_E5M2", at::kFloat8_e5m2},
                                            {"I64", at::kLong},
                                            {"I32", at::kInt},
                                            {"I16", at::kShort},
@@ -55,12 +57,12 @@ std::string hash_of(const Safetensors& contents) {
   return hash.text();
 }
 
-// `body` is the part of the file after the header.
+// `body` is the part of the file after the header. Undefined for a type that is not one of real numbers.
 at::Tensor locate_tensor(const at::Tensor& body, const Json& entry, const std::string& place) {
   const int64_t body_size = body.numel();
   const auto type_name = entry.at("dtype").get<std::string>();
   const auto* type = std::ranges::find(kTypes, type_name, &TypeName::first);
-  require(type != kTypes.end(), "{} has the type {}, which ds2p does not read", place, type_name);
+  if (type == kTypes.end()) return {};
   const auto shape = entry.at("shape").get<std::vector<int64_t>>();
   const auto [begin, end] = entry.at("data_offsets").get<std::array<int64_t, 2>>();
   require(0 <= begin && begin <= end && end <= body_size, "{} lies past the end of the file, which is cut short",
@@ -97,7 +99,8 @@ Safetensors map_safetensors(const std::filesystem::path& path) {
         continue;
       }
       const std::string place = fmt::format("{}: the tensor {}", path.string(), name);
-      total += static_cast<int64_t>((contents.tensors[name] = locate_tensor(body, entry, place)).nbytes());
+      const at::Tensor tensor = locate_tensor(body, entry, place);
+      if (tensor.defined()) total += static_cast<int64_t>((contents.tensors[name] = tensor).nbytes());
       require(total <= file.numel(), "{} overlaps another", place);
     }
   } catch (const Json::exception& error) {

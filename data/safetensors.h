@@ -16,7 +16,7 @@ struct Safetensors {
   std::map<std::string, std::string> metadata;
 };
 
-/// The tensors are read-only views of the file, and may be misaligned.
+/// The tensors are read-only views of the file, and may be misaligned. Those of exotic types are left out.
 [[nodiscard]] Safetensors map_safetensors(const std::filesystem::path& path);
 [[nodiscard]] Safetensors read_safetensors(const std::filesystem::path& path);
 void write_safetensors(const std::filesystem::path& path, const Safetensors& contents);

@@ -23,13 +23,16 @@ Json note_of(const SavedCheckpoint& checkpoint, const std::string& key) {
 RunConfig config_of(const SavedCheckpoint& checkpoint) {
   const Json json = note_of(checkpoint, "config");
   auto config = parse_options<RunConfig>(json);
+  anchor_paths(config, fs::current_path());
   migrate_resolved(json, config);
   return config;
 }
 
-// Files may move, since their contents are compared. A limit may grow, or go.
+// Files may move or be read in another way, since their contents are compared. A limit may grow, or go.
 bool may_change(const std::string& key, const Json& before, const Json& now) {
   if (key == "data.path" || key == "init" || key == "truth") return before.is_null() == now.is_null();
+  const auto is_key = [&](std::string_view name) { return key == fmt::format("data.{}", name); };
+  if (is_key("labels") || std::ranges::any_of(field_names<ReadOptions>(), is_key)) return true;
   if (key == "limits.convergence") return now == false;
   return key.starts_with("limits.") && (now.is_null() || (before.is_number() && now > before));
 }
@@ -64,7 +67,7 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, RunConfig& config, bool r
     require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one",
             folder.string(), fmt::join(changes, "; "));
   }
-  notes_["config"] = text_of(as_json(config));
+  notes_["config"] = text_of(saved_json(config));
 }
 
 void RunCheckpoints::set_inputs(const Problem& problem) {

@@ -1,6 +1,7 @@
 #include <ds2p/experiments/codec.h>
 
 #include <ranges>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -9,11 +10,15 @@
 #include <ds2p/core/files.h>
 #include <ds2p/core/fingerprint.h>
 #include <ds2p/core/parallel.h>
-#include <ds2p/data/mapped_file.h>
 #include <ds2p/data/patches.h>
+#include <ds2p/experiments/coder_choice.h>
+#include <ds2p/experiments/image_codes.h>
 #include <ds2p/experiments/same_job.h>
+#include <ds2p/io/arrays/npy.h>
+#include <ds2p/io/file_kinds.h>
+#include <ds2p/io/folders.h>
+#include <ds2p/io/images/image_file.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/npy.h>
 #include <ds2p/training/encoder.h>
 
 namespace ds2p {
@@ -25,15 +30,6 @@ constexpr int64_t kRowsBetweenMeetings = 1 << 16;  // For each process of a team
 
 constexpr const char* kMeans = "means";
 constexpr const char* kNorms = "norms";
-constexpr const char* kImageSize = "image_size";      // Each image's height and width.
-constexpr const char* kImageFormat = "image_format";  // Its bits a channel, and whether it has alpha.
-constexpr const char* kImageNames = "image_names";    // A folder's file names, each followed by a slash.
-constexpr const char* kAlpha = "alpha";               // The bytes of the alpha channels.
-
-at::ScalarType depth_of(int64_t bits) {
-  if (bits == 8) return at::kByte;
-  return bits == 16 ? at::kUInt16 : at::kFloat;
-}
 
 class FileEncoder {
  public:
@@ -52,8 +48,7 @@ class FileEncoder {
       add_sparse_rows(rows);
       return;
     }
-    if (!encoder_ || rows.size() != encoder_rows_) encoder_.emplace(saved_.model, encoder_rows_ = rows.size());
-    const Encoder& encoder = *encoder_;
+    const Encoder& encoder = encoder_for(rows.size(), mask.has_value());
     // A team meets after each stretch of rows. One that is too short to divide is done by all.
     const int64_t stretch = team_ ? kRowsBetweenMeetings * team_->size() : rows.size();
     for (int64_t begin = 0; begin < rows.size(); begin += stretch) {
@@ -71,24 +66,40 @@ class FileEncoder {
     }
   }
 
-  void add_image(const fs::path& path, const std::optional<Masks>& mask) {
-    const Image image = open_image(path, saved_.preprocessing.options.colour);
+  // `name` is the file's path within a folder, or empty.
+  void add_image_file(const fs::path& path, const fs::path& name, const std::optional<Masks>& masks) {
+    const bool colour = saved_.preprocessing.options.colour;
     const int64_t size = patch_size(saved_);
-    std::optional<Source> missing;
-    if (mask) missing = tile_image(mask->of(path, image).expand_as(image.pixels), size);
-    add_rows(tile_image(image.shades(), size), missing, path.string());
-    const int64_t bits = white_of(image.pixels.scalar_type()) > 1 ? 8 * image.pixels.element_size() : 32;
-    spool_.append(kImageSize, at::tensor({image.pixels.size(0), image.pixels.size(1)}));
-    spool_.append(kImageFormat, at::tensor({bits, int64_t{image.alpha.defined()}}));
-    if (image.alpha.defined())
-      spool_.append(kAlpha, image.alpha.to(depth_of(bits)).contiguous().flatten().view(at::kByte));
+    ImageFile file = open_image_file(path);
+    const std::vector<at::Tensor> marks = masks ? masks->of(path, file.pages) : std::vector<at::Tensor>();
+    for (size_t index = 0; index < file.pages.size(); ++index) {
+      Image& page = file.pages[index];
+      if (!colour && page.planes().front().count == 3) not_kept_.emplace("colour, since the model is grey");
+      if (!colour) page = without_colour(page);
+      const at::Tensor shades = page.shades();
+      const at::Tensor missing = masks ? page.missing() | marks[index] : page.missing();
+      const bool masked = missing.any().item<bool>();
+      check_mask(masked);
+      for (const Plane& plane : page.planes(colour)) {
+        const auto tiles = [&](const at::Tensor& all) {
+          return Source(tile_image(plane.of(all).expand({-1, -1, colour ? 3 : 1}), size));
+        };
+        add_rows(tiles(shades), masked ? std::optional(tiles(missing)) : std::nullopt, path.string());
+      }
+    }
+    record_image_file(spool_, file.pages, name);
+    for (std::string& tag : tags_lost_in({}, file)) {
+      if (tag != "no-data tag") not_kept_.insert(std::move(tag));
+    }
   }
 
-  void add_name(const fs::path& path) {
-    std::string name = path.filename().string() + '/';
-    spool_.append(kImageNames, at::from_blob(name.data(), {std::ssize(name)}, at::kByte));
+  void check_mask(bool masked) const {
+    require(!masked || !saved_.preprocessing.options.whiten,
+            "the model whitens, which mixes missing entries into known ones: a mask or pixels with no data need a "
+            "model that does not");
   }
 
+  [[nodiscard]] Names not_kept() const { return {not_kept_.begin(), not_kept_.end()}; }
   [[nodiscard]] CodesFile finish() { return leads(team_) ? spool_.finish() : CodesFile{}; }
 
  private:
@@ -97,6 +108,17 @@ class FileEncoder {
     at::Tensor means;
     at::Tensor norms;
   };
+
+  // The unrolled coder takes no mask, so it gives way to OMP for an image that has pixels with no data.
+  const Encoder& encoder_for(int64_t rows, bool masked) {
+    if (encoder_ && std::pair(rows, masked) == encoder_use_) return *encoder_;
+    encoder_use_ = {rows, masked};
+    Model model = saved_.model;
+    CoderChoice choice;
+    choice.masked = true;
+    if (masked) model.encoder = choose_encoder(model, choice);
+    return encoder_.emplace(model, rows);
+  }
 
   void add_sparse_rows(const Source& rows) {
     const Preprocessing& steps = saved_.preprocessing;
@@ -163,16 +185,19 @@ class FileEncoder {
   std::string identity_;
   // Images of one size share it.
   std::optional<Encoder> encoder_;
-  int64_t encoder_rows_ = 0;
+  std::pair<int64_t, bool> encoder_use_;
   CodesSpool spool_;
+  std::set<std::string> not_kept_;
 };
 
-Source open_row_mask(const fs::path& path, const Source& rows) {
-  Source mask = fs::is_directory(path) || holds_sparse_matrix(path) ? open_arrays(path) : [&] {
-    StoredArray array = open_array(path);
-    if (array.stored.dim() == 1) array.stored = array.stored.unsqueeze(0);
-    return array.as_signals(path.string());
-  }();
+Source open_row_mask(const fs::path& path, const Source& rows, const ReadOptions& used) {
+  const bool one_row =
+      !fs::is_directory(path) && kind_of_file(path) != FileKind::kText && read_array(path).shape().size() == 1;
+  // It is laid out as the data is, but has only the features' columns.
+  Source mask =
+      open_samples(path, one_row ? ReadOptions{.feature_axes = 1}
+                                 : ReadOptions{.transpose = used.transpose, .feature_axes = used.feature_axes})
+          .rows;
   require(mask.features() == rows.features() && (mask.size() == rows.size() || mask.size() == 1),
           "the mask {} is {} × {}, but the data is {} × {}: give one of that shape, or a single row", path.string(),
           mask.size(), mask.features(), rows.size(), rows.features());
@@ -205,104 +230,58 @@ Source decoded_rows(const SavedModel& saved, const CodesFile& file) {
           }};
 }
 
-// Puts the images of a codes file together again, one after another.
-class ImageDecoder {
- public:
-  ImageDecoder(const SavedModel& saved, const CodesFile& file)
-      : rows_(decoded_rows(saved, file)), patch_(patch_size(saved)) {
-    const auto extra = [&](const char* name, const at::Tensor& otherwise) {
-      return (file.extras.contains(name) ? file.extras.at(name) : otherwise).flatten().to(otherwise.dtype());
-    };
-    sides_ = extra(kImageSize, at::empty({0}, at::kLong));
-    formats_ = extra(kImageFormat, at::tensor({8L, 0L}));
-    alpha_ = extra(kAlpha, at::empty({0}, at::kByte));
-    const at::Tensor names = extra(kImageNames, at::empty({0}, at::kByte));
-    for (const auto name : std::views::split(bytes_of(names), '/')) {
-      if (!name.empty()) names_.emplace_back(name.begin(), name.end());
-    }
-    require(sides_.numel() == 2 * std::max<int64_t>(std::ssize(names_), 1) && formats_.numel() == sides_.numel() &&
-                ((sides_ > 0) & (sides_ < (1 << 29))).all().item<bool>(),
-            "the codes' {} is not a height and a width for each image", kImageSize);
-  }
+void write_next_image(ImageDecoder& images, const fs::path& out, const Note& note) {
+  const std::vector<Image> pages = images.next_file(/*rounded=*/is_image_path(out));
+  const std::optional<std::string> lost = lost_in(out, pages);
+  save_image_file(out, pages);
+  if (lost) note(fmt::format("{} cannot hold the image's {}", out.string(), *lost));
+}
 
-  // Empty for a single image.
-  [[nodiscard]] const std::vector<fs::path>& names() const { return names_; }
-
-  // An array gets the shades from 0 to 1, unrounded.
-  void write_next(const fs::path& out, const Note& note) {
-    const auto height = sides_[place_].item<int64_t>();
-    const auto width = sides_[place_ + 1].item<int64_t>();
-    const at::ScalarType depth = depth_of(formats_[place_].item<int64_t>());
-    const bool has_alpha = formats_[place_ + 1].item<bool>();
-    place_ += 2;
-    const int64_t end = place_ == sides_.numel()
-                            ? rows_.size()
-                            : std::min(rows_.size(), row_ + ceil_div(height, patch_) * ceil_div(width, patch_));
-    const at::Tensor patches = rows_.subset(at::arange(std::exchange(row_, end), end)).cached().all();
-    const at::Tensor shades = untile_image(patches, patch_, height, width);
-    if (!is_image_path(out)) {
-      save_image(out, {shades});
-      return;
-    }
-    Image image{to_depth(shades * white_of(depth), depth)};
-    if (has_alpha) {
-      const int64_t bytes = height * width * image.pixels.element_size();
-      require(alpha_.numel() >= bytes, "the codes' {} is cut short", kAlpha);
-      image.alpha = alpha_.slice(0, 0, bytes).clone().view(depth).view({height, width, 1});
-      alpha_ = alpha_.slice(0, bytes);
-    }
-    if (const auto lost = lost_in(out, image)) note(fmt::format("{} cannot hold the image's {}", out.string(), *lost));
-    save_image(out, image);
-  }
-
- private:
-  Source rows_;
-  int64_t patch_;
-  at::Tensor sides_;
-  at::Tensor formats_;
-  at::Tensor alpha_;
-  std::vector<fs::path> names_;
-  int64_t place_ = 0;
-  int64_t row_ = 0;
-};
+CodesFile encode_images(FileEncoder& encoder, const Encoding& job, const Note& note) {
+  require(!job.labels, "--labels has no effect on images: leave it out");
+  const std::optional<Masks> masks(job.mask);
+  for (const fs::path& file : data_files(job.data, [&](const std::string& text) { note("Data: " + text); }))
+    encoder.add_image_file(file, fs::is_directory(job.data) ? file.lexically_relative(job.data) : fs::path(), masks);
+  if (const Names lost = encoder.not_kept(); !lost.empty()) note("The codes do not keep the " + some_of(lost));
+  return encoder.finish();
+}
 
 }  // namespace
 
-CodesFile encode_file(const SavedModel& saved, const fs::path& data, const std::optional<fs::path>& mask,
-                      const Note& note, const TeamPointer& team) {
-  require(!mask || !saved.preprocessing.options.whiten,
-          "the model whitens, which mixes missing entries into known ones: --mask needs a model that does not");
+CodesFile encode_file(const SavedModel& saved, const Encoding& job, const Note& note, const TeamPointer& team) {
   FileEncoder encoder(saved, team);
-  if (!holds_images(data)) {
-    const Source rows = open_arrays(data, note);
-    encoder.add_rows(rows, mask ? std::optional(open_row_mask(*mask, rows)) : std::nullopt, data.string());
-    return encoder.finish();
-  }
-  const std::optional<Masks> masks(mask);
-  for (const fs::path& file : data_files(data, note)) {
-    encoder.add_image(file, masks);
-    if (fs::is_directory(data)) encoder.add_name(file);
-  }
-  return encoder.finish();
+  encoder.check_mask(job.mask.has_value());
+  ReadOptions options = job.reading;
+  // Images that were arrays in training are so again.
+  if (!saved.reading.options.feature_axes && holds_images(job.data, options)) return encode_images(encoder, job, note);
+  Samples samples = open_samples_like(saved.reading, saved.model.features(), job.data, options);
+  note(fmt::format("Data: {}; {}", short_name(job.data), samples.in_words()));
+  if (job.labels) samples.labels = RowLabels::of_file(*job.labels, samples.rows.size());
+  encoder.add_rows(samples.rows,
+                   job.mask ? std::optional(open_row_mask(*job.mask, samples.rows, options)) : std::nullopt,
+                   job.data.string());
+  CodesFile file = encoder.finish();
+  file.labels = std::move(samples.labels);
+  return file;
 }
 
 void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path& out, const Paths& inputs,
                  bool overwrite, const Note& note) {
-  if (!file.extras.contains(kImageSize)) {
+  if (!is_of_images(file)) {
     require(extension_of(out) == ".npy", "{}: signals go to a .npy file, or to an image if the codes came from one",
             out.string());
     check_output_file(out, inputs);
     write_npy(out, decoded_rows(saved, file), saved.model.dictionaries.front().scalar_type());
     return;
   }
-  ImageDecoder images(saved, file);
+  ImageDecoder images(file, decoded_rows(saved, file), patch_size(saved));
   if (images.names().empty()) {
     check_output_file(out, inputs);
-    images.write_next(out, note);
+    write_next_image(images, out, note);
     return;
   }
   plan_for_images(out, images.names(), inputs, overwrite).carry_out([&] {
-    for (const fs::path& name : images.names()) images.write_next(out / name.filename(), note);
+    for (const fs::path& name : images.names()) write_next_image(images, out / name, note);
   });
 }
 

@@ -10,11 +10,17 @@
 
 namespace ds2p {
 
-/// Preprocesses and encodes arrays, or the patches that tile images. `mask` has the data's shape, or is one row for all
-/// samples, and is non-zero where an entry is to be ignored. The extras hold what decoding must put back.
+struct Encoding {
+  std::filesystem::path data;
+  ReadOptions reading;
+  /// Has the data's shape, or is one row for all samples, and is non-zero where an entry is to be ignored.
+  std::optional<std::filesystem::path> mask;
+  std::optional<std::filesystem::path> labels;
+};
+
+/// Preprocesses and encodes arrays, or the patches that tile images. The extras hold what decoding must put back.
 /// A `team` divides the rows, and only its leader gets the result.
-[[nodiscard]] CodesFile encode_file(const SavedModel& saved, const std::filesystem::path& data,
-                                    const std::optional<std::filesystem::path>& mask, const Note& note,
+[[nodiscard]] CodesFile encode_file(const SavedModel& saved, const Encoding& job, const Note& note,
                                     const TeamPointer& team = nullptr);
 
 /// Writes the signals to a .npy file or, if the codes are those of an image or a folder of them, the same again.

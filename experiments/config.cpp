@@ -1,15 +1,19 @@
 #include <ds2p/experiments/config.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
+#include <memory>
 #include <regex>
 #include <utility>
 
 #include <fmt/ranges.h>
+#include <glib.h>
 
 #include <ds2p/core/files.h>
 #include <ds2p/experiments/config_keys.h>
 #include <ds2p/experiments/shipped_configs.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 namespace {
@@ -19,9 +23,19 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxConfigBytes = 1 << 20;
 constexpr int64_t kMaxKeyDepth = 32;
 
-void anchor_paths(RunConfig& config, const fs::path& folder) {
-  for (std::optional<fs::path>* path : {&config.data.path, &config.init, &config.truth}) {
-    if (*path) *path = fs::weakly_canonical(folder / **path);
+std::array<std::optional<fs::path>*, 4> paths_in(RunConfig& config) {
+  return {&config.data.path, &config.data.labels, &config.init, &config.truth};
+}
+
+using GlibText = std::unique_ptr<char, decltype(&g_free)>;
+
+bool takes_text(const std::string& key) {
+  try {
+    RunConfig config;
+    read_json(patch_at(key, ""), config);
+    return true;
+  } catch (const InputError&) {
+    return false;
   }
 }
 
@@ -157,13 +171,33 @@ Json patch_at(const std::string& key, Json value) {
   return value;
 }
 
-Json typed_value(const std::string& text) {
+void anchor_paths(RunConfig& config, const fs::path& folder) {
+  for (std::optional<fs::path>* path : paths_in(config)) {
+    if (!*path) continue;
+    const GlibText decoded(g_filename_from_uri((*path)->c_str(), nullptr, nullptr), g_free);
+    const fs::path whole = folder / (decoded ? decoded.get() : **path);
+    *path =
+        fs::is_directory(whole) ? fs::canonical(whole) : fs::weakly_canonical(whole.parent_path()) / whole.filename();
+  }
+}
+
+Json saved_json(RunConfig config) {
+  for (std::optional<fs::path>* path : paths_in(config)) {
+    if (*path && valid_utf8((*path)->native()) != (*path)->native())
+      *path = GlibText(g_filename_to_uri((*path)->c_str(), nullptr, nullptr), g_free).get();
+  }
+  return as_json(config);
+}
+
+Json typed_patch(const std::string& key, const std::string& text) {
+  const bool json = text == "null" || (text.find_first_of("\"[") == 0 && Json::accept(text));
+  if (!json && takes_text(key)) return patch_at(key, text);
   // JSON has no ".5".
   const std::string numbers = std::regex_replace(text, std::regex(R"((^|[,\s])\.(?=\d))"), "$010.");
   for (const std::string& candidate : {text, numbers, "[" + numbers + "]"}) {
-    if (!text.empty() && Json::accept(candidate)) return parse_json(candidate, text);
+    if (!text.empty() && Json::accept(candidate)) return patch_at(key, parse_json(candidate, text));
   }
-  return text;
+  return patch_at(key, text);
 }
 
 }  // namespace ds2p

@@ -10,13 +10,15 @@
 #include <ds2p/core/options_json.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/data/preprocessing.h>
+#include <ds2p/data/reading.h>
 #include <ds2p/experiments/sweep_options.h>
 #include <ds2p/training/learn_options.h>
 
 namespace ds2p {
 
-struct DataOptions {
+struct DataOptions : ReadOptions {
   std::optional<std::filesystem::path> path;
+  std::optional<std::filesystem::path> labels;
   std::optional<GeneratorOptions> generator;
   PreprocessingOptions preprocessing;
   Defaulted<int64_t> patches = Defaulted<int64_t>::to(100000);
@@ -26,6 +28,8 @@ struct DataOptions {
   static void describe(auto& field) {
     using Self = DataOptions;
     field("path", &Self::path, Any{}, "An array file, a table, an image, or a folder of them. Relative to the config.");
+    ReadOptions::describe(field);
+    field("labels", &Self::labels, Any{}, "A text file with a line for each sample, which names it in the report.");
     field("generator", &Self::generator, Any{}, "Synthetic data with a known truth, instead of a path.");
     field("preprocessing", &Self::preprocessing, Any{}, "What is done to the signals first. The model remembers it.");
     field("patches", &Self::patches, Between{1, 1e8}, "How many patches to cut from images, in all.");
@@ -123,7 +127,13 @@ class Request {
 /// {"a": {"b": value}} for the key "a.b".
 [[nodiscard]] Json patch_at(const std::string& key, Json value);
 
-/// A value as typed on a command line: JSON, a comma-separated list, or else a string.
-[[nodiscard]] Json typed_value(const std::string& text);
+/// The patch for a `key` and its value as typed on a command line. That is text if the key takes text, and otherwise
+/// JSON or a comma-separated list.
+[[nodiscard]] Json typed_patch(const std::string& key, const std::string& text);
+
+/// `config` for a file or a checkpoint. JSON holds only UTF-8, so any other path becomes a file: URL.
+[[nodiscard]] Json saved_json(RunConfig config);
+/// Makes paths absolute, taking them to be relative to `folder`. A link keeps its own name.
+void anchor_paths(RunConfig& config, const std::filesystem::path& folder);
 
 }  // namespace ds2p

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 
+#include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
 
 namespace ds2p {
@@ -22,15 +23,22 @@ Json::json_pointer pointer_to(std::string key) {
 }
 
 bool may_be_images(const DataOptions& data) {
-  if (!data.path) return false;
+  if (!data.path || data.feature_axes) return false;
   const auto files = files_read_from(*data.path);
   return files.empty() || !is_array_path(files.front());
 }
 
 std::vector<UnusedKey> unused_keys(const DataOptions& data) {
-  const bool colour = data.preprocessing.colour && !data.preprocessing.patch;
-  if (!(data.patches.given() || colour) || may_be_images(data)) return {};
   std::vector<UnusedKey> keys;
+  const Json reading = as_json(static_cast<const ReadOptions&>(data));
+  for (const auto& item : reading.items()) {
+    if (data.generator && !item.value().empty())
+      keys.push_back({"data." + item.key(), "on generated data: leave it out"});
+  }
+  if (data.labels && (data.generator || may_be_images(data)))
+    keys.push_back({"data.labels", "unless the samples are rows of a file"});
+  const bool colour = data.preprocessing.colour && !data.preprocessing.patch;
+  if (!(data.patches.given() || colour) || may_be_images(data)) return keys;
   if (data.patches.given()) keys.push_back({"data.patches", "unless the data is images: leave it out"});
   if (colour) keys.push_back({"data.preprocessing.colour", "unless the data is images, or patches of a given side"});
   return keys;

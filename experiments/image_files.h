@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <ds2p/data/model_file.h>
-#include <ds2p/io/image.h>
+#include <ds2p/io/images/image.h>
 #include <ds2p/io/outputs.h>
 
 namespace ds2p {
@@ -20,15 +20,17 @@ namespace ds2p {
 class Masks {
  public:
   explicit Masks(std::filesystem::path path);
-  /// [height, width, 1] bool, true where any colour of the mask is non-zero.
-  [[nodiscard]] at::Tensor of(const std::filesystem::path& image_path, const Image& image) const;
+  /// For each page [height, width, 1] bool, true where the mask is painted. It has one page, or as many.
+  [[nodiscard]] std::vector<at::Tensor> of(const std::filesystem::path& image_path, std::span<const Image> pages) const;
 
  private:
+  [[nodiscard]] std::filesystem::path file_for(const std::filesystem::path& image_path) const;
+
   std::filesystem::path path_;
   std::multimap<std::filesystem::path, std::filesystem::path> by_stem_;
 };
 
-/// For writing images of the same names as `images` into `folder`.
+/// For writing `images`, which are relative paths, into `folder`.
 [[nodiscard]] FolderPlan plan_for_images(const std::filesystem::path& folder, const Paths& images, Paths inputs,
                                          bool overwrite);
 

@@ -15,6 +15,7 @@
 #include <ds2p/experiments/config_keys.h>
 #include <ds2p/experiments/same_job.h>
 #include <ds2p/io/authorship.h>
+#include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
 
 namespace ds2p {
@@ -24,25 +25,32 @@ constexpr int64_t kDefaultPatch = 8;
 constexpr int64_t kGeneratedHeldOut = 1000;
 constexpr int64_t kMostRealHeldOut = 2000;
 
-std::string describe_data(const DataOptions& data, const Problem& problem, const std::vector<std::string>& notes) {
+std::string origin_of(const DataOptions& data) {
+  if (!data.generator) return short_name(data.path.value_or(""));
+  const GeneratorOptions& made = *data.generator;
+  return fmt::format("generated with {} atoms and sparsity {}; {}", fmt::join(made.atoms, ","),
+                     fmt::join(made.sparsity, ","), made.snr ? fmt::format("noise at {} dB", *made.snr) : "no noise");
+}
+
+std::string describe_data(const DataOptions& data, const Problem& problem, const Names& remarks) {
   const PreprocessingOptions& steps = problem.preprocessing.options;
-  std::vector<std::string> parts;
-  if (const auto& generator = data.generator) {
-    parts.push_back(fmt::format("generated with {} atoms and sparsity {}", fmt::join(generator->atoms, ","),
-                                fmt::join(generator->sparsity, ",")));
-    parts.push_back(generator->snr ? fmt::format("noise at {} dB", *generator->snr) : "no noise");
-  }
-  if (data.path) parts.push_back(data.path->filename().string());
-  parts.push_back(steps.patch
-                      ? fmt::format("{0} patches of {1} × {1} pixels", problem.training.size(), *steps.patch)
-                      : fmt::format("{} signals of {} features", problem.training.size(), problem.training.features()));
-  parts.push_back(fmt::format("{} more held out", problem.held_out.size()));
+  Names parts{origin_of(data),
+              fmt::format("{} signals of {} features", problem.training.size(), problem.training.features()),
+              fmt::format("{} more held out", problem.held_out.size())};
+  parts.insert(parts.end(), remarks.begin(), remarks.end());
   if (steps.remove_mean.value_or(false)) parts.emplace_back("each without its mean");
   if (steps.centre) parts.emplace_back("centred");
   if (steps.whiten) parts.emplace_back("whitened");
   if (steps.normalise) parts.emplace_back("normalised");
-  parts.insert(parts.end(), notes.begin(), notes.end());
   return fmt::to_string(fmt::join(parts, "; "));
+}
+
+// A model's header has room for only so many.
+Names names_to_keep(const Names& names) {
+  constexpr size_t kMostBytes = 1 << 21;
+  size_t bytes = 0;
+  for (const std::string& name : names) bytes += name.size() + 1;
+  return bytes <= kMostBytes ? names : Names();
 }
 
 std::string fingerprint_of(int64_t count, const std::optional<Source>& rows) {
@@ -61,6 +69,7 @@ Paths files_read_by(const std::vector<RunConfig>& configs, const std::optional<s
   for (const RunConfig& config : configs) {
     if (config.data.path && data.insert(*config.data.path).second)
       std::ranges::copy(files_read_from(*config.data.path), std::back_inserter(files));
+    if (config.data.labels) files.push_back(*config.data.labels);
     for (const auto& model : {config.init, config.truth}) {
       if (model) files.push_back(model_file_of(*model));
     }
@@ -68,7 +77,7 @@ Paths files_read_by(const std::vector<RunConfig>& configs, const std::optional<s
   return files;
 }
 
-Inputs::Inputs(RunConfig config, const TeamPointer& team)
+Inputs::Inputs(RunConfig config, const TeamPointer& team, const Note& note)
     : config_(std::move(config)), seed_(config_.data.seed.value_or(config_.seed)) {
   const DataOptions& data = config_.data;
   require(data.path || data.generator,
@@ -77,8 +86,10 @@ Inputs::Inputs(RunConfig config, const TeamPointer& team)
   require(!config_.init || !config_.init_snr, "init and init_snr are both given: keep one");
   refuse_unused(unused_keys(data));
   if (config_.init) init_ = open_model(*config_.init);
-  choose_preprocessing();
-  open_data();
+  const bool images = data.path && !(init_ && init_->reading.options.feature_axes) && holds_images(*data.path, data);
+  choose_preprocessing(images);
+  open_data(images);
+  if (note) note(fmt::format("Data: {}; {}", origin_of(data), read_.in_words()));
   check_same_job(team, as_json(config_).dump(-1, ' ', false, Json::error_handler_t::replace), data_);
   data_ = data_.divided({team, data_.size()});
   if (config_.truth) truth_ = open_model(*config_.truth).model.dictionaries;
@@ -91,10 +102,9 @@ Inputs::Inputs(RunConfig config, const TeamPointer& team)
 }
 
 // A trained model goes on with its own preprocessing, since its atoms mean nothing under another.
-void Inputs::choose_preprocessing() {
+void Inputs::choose_preprocessing(bool images) {
   PreprocessingOptions& steps = config_.data.preprocessing;
-  const bool images = config_.data.path && holds_images(*config_.data.path);
-  const bool inherits = init_ && init_->model.encoder;
+  const bool inherits = init_ && (init_->model.encoder || init_->preprocessing.options != PreprocessingOptions{});
   if (inherits && steps == PreprocessingOptions{}) steps = init_->preprocessing.options;
   if (images) steps.patch = steps.patch.value_or(kDefaultPatch);
   steps.remove_mean = steps.remove_mean.value_or(images);
@@ -106,20 +116,22 @@ void Inputs::choose_preprocessing() {
   inherited_ = init_->preprocessing;
 }
 
-void Inputs::open_data() {
-  const DataOptions& data = config_.data;
+void Inputs::open_data(bool images) {
+  DataOptions& data = config_.data;
   const PreprocessingOptions& steps = data.preprocessing;
   if (data.generator) {
     generator_ = in_context("data", [&] { return Generator(*data.generator, seed_); });
-    data_ = generator_->source();
+    read_ = {generator_->source()};
     truth_ = generator_->truth();
-  } else if (data.path) {
-    data_ = holds_images(*data.path)
-                ? open_patches(*data.path, steps.patch.value_or(kDefaultPatch), steps.colour, data.patches, seed_)
-                : open_arrays(*data.path, [&](const std::string& note) { notes_.push_back(note); });
-    require(data_.size() > 0 && data_.features() > 0, "{} is empty: it has {} rows and {} columns", data.path->string(),
-            data_.size(), data_.features());
+  } else if (const std::filesystem::path path = data.path.value_or(""); images) {
+    read_ = open_patches(path, steps.patch.value_or(kDefaultPatch), steps.colour, data.patches, seed_);
+  } else {
+    read_ = init_ ? open_samples_like(init_->reading, init_->model.features(), path, data) : open_samples(path, data);
   }
+  data_ = read_.rows;
+  require(data_.size() > 0 && data_.features() > 0, "{} is empty: it has {} rows and {} columns",
+          data.path.value_or("").string(), data_.size(), data_.features());
+  if (data.labels) read_.labels = RowLabels::of_file(*data.labels, data_.size());
   require(!steps.patch || *steps.patch * *steps.patch * steps.channels() == data_.features(),
           "data.preprocessing.patch does not match the data's {} features", data_.features());
 }
@@ -149,7 +161,8 @@ RunConfig Inputs::resolve(RunConfig run) const {
   return run;
 }
 
-Problem Inputs::split(const Source& rows, int64_t least_samples) const {
+Problem Inputs::split(const Survey& found, int64_t least_samples) const {
+  const Source& rows = found.nonzero;
   const std::optional<int64_t>& asked = config_.data.held_out;
   if (generator_) {
     const int64_t end = data_.size() + asked.value_or(kGeneratedHeldOut);
@@ -165,7 +178,11 @@ Problem Inputs::split(const Source& rows, int64_t least_samples) const {
   require(count < rows.size(), "data.held_out is {}, which leaves none of the {} non-zero rows to learn from", count,
           rows.size());
   const at::Tensor picked = at::tensor(Random(seed_, "held out").choose(count, rows.size()), at::kLong);
-  return {without_rows(rows, picked.msort()), rows.subset(picked).undivided(), {}, {}};
+  Problem problem{without_rows(rows, picked.msort()), rows.subset(picked).undivided(), {}, {}};
+  if (read_.labels.rows() == 0) return problem;
+  for (const at::Tensor& row : row_places(found.zeros)(picked).unbind())
+    problem.held_out_labels.push_back(read_.labels.caption(row.item<int64_t>()));
+  return problem;
 }
 
 void Inputs::take_fingerprints(Problem& problem) const {
@@ -182,7 +199,7 @@ Problem Inputs::prepare(int64_t least_samples) const {
   const SerialScope serial;
   const Survey found =
       generator_ ? Survey{data_, 1, at::empty({0}, at::kLong)} : survey(data_, config_.data.path.value_or("").string());
-  Problem problem = split(found.nonzero, least_samples);
+  Problem problem = split(found, least_samples);
   take_fingerprints(problem);
   problem.preprocessing = inherited_ ? *inherited_ : Preprocessing::fit(config_.data.preprocessing, problem.training);
   problem.training = problem.preprocessing.apply_to(problem.training).cached();
@@ -194,7 +211,8 @@ Problem Inputs::prepare(int64_t least_samples) const {
     for (int64_t& row : standout->rows) row = row_places(zeros)(at::tensor({row})).item<int64_t>();
     return standout;
   };
-  problem.data_description = describe_data(config_.data, problem, notes_);
+  problem.data_description = describe_data(config_.data, problem, read_.remarks);
+  problem.reading = {static_cast<const ReadOptions&>(config_.data), names_to_keep(read_.names)};
   problem.truth = truth_;
   if (!truth_.empty()) problem.truth.back() = problem.preprocessing.apply_to_atoms(truth_.back());
   if (config_.truth) problem.held_out_codes.reset();

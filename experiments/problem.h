@@ -10,8 +10,11 @@
 #include <ds2p/core/sparse_codes.h>
 #include <ds2p/data/model_file.h>
 #include <ds2p/data/standout.h>
+#include <ds2p/data/survey.h>
 #include <ds2p/experiments/config.h>
 #include <ds2p/io/outputs.h>
+#include <ds2p/io/samples.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 
@@ -21,6 +24,9 @@ struct Problem {
   Source held_out;  ///< Preprocessed like `training`. No team divides it.
   Preprocessing preprocessing;
   std::string data_description;
+
+  InputRecord reading = {};
+  Names held_out_labels = {};  ///< Empty if the samples have none.
 
   Dictionaries start = {};  ///< Empty if learners start from the data.
   std::string start_description = {};
@@ -43,8 +49,8 @@ struct Problem {
 /// A config's inputs, opened but not yet read through, so that the learners' options can be checked before any work.
 class Inputs {
  public:
-  /// A `team` divides each pass over the data.
-  explicit Inputs(RunConfig config, const TeamPointer& team = nullptr);
+  /// A `team` divides each pass over the data. `note` hears what was read.
+  explicit Inputs(RunConfig config, const TeamPointer& team = nullptr, const Note& note = nullptr);
 
   /// `run` with every choice made, so that it reruns the same job. Refuses what cannot work with these inputs.
   [[nodiscard]] RunConfig resolve(RunConfig run) const;
@@ -53,10 +59,10 @@ class Inputs {
   [[nodiscard]] Problem prepare(int64_t least_samples) const;
 
  private:
-  void choose_preprocessing();
-  void open_data();
+  void choose_preprocessing(bool images);
+  void open_data(bool images);
   void take_fingerprints(Problem& problem) const;
-  [[nodiscard]] Problem split(const Source& rows, int64_t least_samples) const;
+  [[nodiscard]] Problem split(const Survey& found, int64_t least_samples) const;
 
   RunConfig config_;
   int64_t seed_;
@@ -65,7 +71,7 @@ class Inputs {
   std::optional<Generator> generator_;
   Dictionaries truth_;
   Source data_ = at::empty({0, 0});
-  std::vector<std::string> notes_;
+  Samples read_{data_};  // As they were in the files.
 };
 
 }  // namespace ds2p

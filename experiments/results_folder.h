@@ -6,6 +6,7 @@
 
 #include <ds2p/core/team.h>
 #include <ds2p/io/outputs.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 
@@ -18,9 +19,10 @@ struct Destination {
   bool resume = false;
   /// Its processes divide the data. Only the leader writes, and the others' runs have no trace and no scores.
   TeamPointer team = nullptr;
+  Note note = nullptr;  ///< Hears what was read, before any work.
 
   [[nodiscard]] Destination inside(const std::filesystem::path& inner) const {
-    return {folder / inner, overwrite, resume, team};
+    return {folder / inner, overwrite, resume, team, note};
   }
   [[nodiscard]] Existing existing() const;
 };

@@ -8,8 +8,8 @@
 #include <ds2p/data/survey.h>
 #include <ds2p/experiments/checkpoints.h>
 #include <ds2p/experiments/scorer.h>
+#include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/codes_file.h>
-#include <ds2p/io/npy.h>
 #include <ds2p/report/report.h>
 #include <ds2p/training/learn.h>
 #include <ds2p/training/preflight.h>
@@ -71,8 +71,8 @@ Run learn_and_write(const Job& job, const Problem& problem, const std::optional<
                       .start_from_truth = config.init_snr || (config.init && config.init == config.truth),
                       .training = learnt.summary},
           .trace = scorer.trace(),
-          .config = as_json(config),
-          .saved = {learnt.model, problem.preprocessing}};
+          .config = saved_json(config),
+          .saved = {learnt.model, problem.preprocessing, problem.reading}};
   // Scoring needs only a sample of the data, which a team reads together. The model is saved first.
   const Model& model = learnt.model;
   const auto sample = [&] {
@@ -140,7 +140,7 @@ std::vector<Job> jobs_of(const Inputs& inputs, const std::vector<RunConfig>& con
 }  // namespace
 
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
-  const Inputs inputs(request.base(), out.team);
+  const Inputs inputs(request.base(), out.team, out.note);
   std::vector<Job> jobs{{inputs.resolve(request.single()), out, files_read_by({request.base()}, request.file())}};
   const Problem problem = prepare(inputs, jobs);
   const std::optional<Standout> standout = problem.find_standout();
@@ -156,7 +156,7 @@ Paths comparison_files(const Request& request, const std::vector<Method>& method
 
 std::vector<Run> compare(const Request& request, const std::vector<Method>& methods, const Destination& out,
                          const WatchMaker& make_watch) {
-  const Inputs inputs(request.base(), out.team);
+  const Inputs inputs(request.base(), out.team, out.note);
   const std::vector<RunConfig> configs = request.comparison(methods);
   const std::vector<std::string> names = names_of(configs);
   const Paths read = files_read_by({request.base()}, request.file());

@@ -64,8 +64,11 @@ Examples Scorer::examples(const Model& model, const Source& training, const Codi
   const at::Tensor ranks = at::linspace(0, signals.size() - 1, kExamples, at::kDouble).round().to(at::kLong);
   const at::Tensor errors = (coding.residuals / norms_of(signals)).nan_to_num();
   const at::Tensor shown = errors.argsort(/*stable=*/true, 0).index({ranks});
-  return {uses.to(at::kDouble), signals.rows(shown).to(at::kDouble),
-          reconstruct(coding.codes.select(shown), product(model.dictionaries)).to(at::kDouble)};
+  Examples found{uses.to(at::kDouble), signals.rows(shown).to(at::kDouble),
+                 reconstruct(coding.codes.select(shown), product(model.dictionaries)).to(at::kDouble)};
+  for (int64_t i = 0; !problem_.held_out_labels.empty() && i < kExamples; ++i)
+    found.labels.push_back(problem_.held_out_labels.at(shown[i].item<int64_t>()));
+  return found;
 }
 
 Recovery Scorer::recovery(Model model) const {

@@ -32,7 +32,11 @@ bool was_interrupted(const Outcome& outcome) { return outcome.status == name_of(
 class Trials {
  public:
   Trials(const Destination& out, double tolerance, const std::atomic<bool>* interrupt)
-      : folder_(out.folder / kTrialsFolder), recalls_(!out.overwrite), tolerance_(tolerance), interrupt_(interrupt) {}
+      : folder_(out.folder / kTrialsFolder),
+        recalls_(!out.overwrite),
+        tolerance_(tolerance),
+        interrupt_(interrupt),
+        note_(out.note) {}
 
   Outcome run(const RunConfig& config) {
     Outcome outcome{.status = std::string(name_of(Stop::kInterrupted))};
@@ -77,7 +81,7 @@ class Trials {
                       config.seed};
     if (!inputs_ || source != source_) {
       problem_.reset();
-      inputs_.emplace(config);
+      inputs_.emplace(config, nullptr, std::exchange(note_, nullptr));
       source_ = source;
     }
     const RunConfig resolved = inputs_->resolve(config);
@@ -105,6 +109,7 @@ class Trials {
   bool recalls_;
   double tolerance_;
   const std::atomic<bool>* interrupt_;
+  Note note_;
   Json source_;
   std::optional<Inputs> inputs_;
   std::optional<Problem> problem_;
@@ -179,7 +184,7 @@ Swept run_grid(const Grid& grid, const Destination& out, const Note& note, const
   if (!ran && !swept.interrupted) refuse("every run was {}", results.outcomes.front().status);
   if (!leads(out.team)) return swept;
   write_sweep_report(out.folder, results);
-  if (ran) write_file(out.folder / kBestFile, pretty(as_json(grid.configs[results.ranking().front()])));
+  if (ran) write_file(out.folder / kBestFile, pretty(saved_json(grid.configs[results.ranking().front()])));
   return swept;
 }
 

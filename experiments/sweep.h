@@ -5,7 +5,7 @@
 
 #include <ds2p/experiments/grid.h>
 #include <ds2p/experiments/runs.h>
-#include <ds2p/io/array_file.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 

@@ -12,10 +12,12 @@
 #include <ds2p/data/patches.h>
 #include <ds2p/data/working_type.h>
 #include <ds2p/imaging/clipping.h>
+#include <ds2p/imaging/inpaint.h>
 #include <ds2p/imaging/noise_level.h>
 #include <ds2p/imaging/patch_dictionary.h>
 #include <ds2p/imaging/patch_groups.h>
 #include <ds2p/imaging/planes.h>
+#include <ds2p/imaging/smooth_fill.h>
 
 namespace ds2p {
 namespace {
@@ -175,7 +177,11 @@ void check_denoising(const at::Tensor& image, const DenoiseOptions& options) {
   check_image(image);
   if (options.atoms.defined()) check_atoms(options.atoms, image);
   validate(options.sigma, "sigma", AtLeast{0});
-  if (image.is_floating_point()) check_finite(image.flatten(1), "the image");
+  if (options.missing.defined()) {
+    check_inpainting(image, options.missing);
+  } else if (image.is_floating_point()) {
+    check_finite(image.flatten(1), "the image");
+  }
 }
 
 Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const OnProgress& on_progress) {
@@ -183,8 +189,11 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
   check_denoising(image, options);
   // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
   const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
-  const at::Tensor pixels = !needs_colour && is_grey(image) ? image.slice(2, 0, 1) : image;
-  const double sigma = options.sigma ? *options.sigma : estimate_noise(pixels);
+  const at::Tensor whole = options.missing.defined() ? smoothly_filled(image, options.missing) : image;
+  const at::Tensor pixels = !needs_colour && is_grey(whole) ? whole.slice(2, 0, 1) : whole;
+  const double sigma =
+      options.sigma ? *options.sigma
+                    : estimate_noise(options.missing.defined() ? pixels.masked_fill(options.missing, NAN) : pixels);
   const at::Tensor result = at::empty(pixels.sizes(), working_type(image.scalar_type()));
   Random random(options.seed, "denoise");
   for_each_tile(result, on_progress, [&](const Tile& tile) {

@@ -17,6 +17,8 @@ struct DenoiseOptions {
   at::Tensor atoms = {};
   /// If the noisy values were clipped to the range from 0 to this, as those of 8 and 16 bits are.
   std::optional<double> white = std::nullopt;
+  /// [height, width, 1] bool, true where a pixel's value is to be ignored. It comes out as a guess.
+  at::Tensor missing = {};
 };
 
 struct Denoised {

@@ -9,7 +9,6 @@
 
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/core/dictionaries.h>
-#include <ds2p/data/working_type.h>
 #include <ds2p/imaging/patch_dictionary.h>
 #include <ds2p/imaging/patch_groups.h>
 #include <ds2p/imaging/planes.h>
@@ -161,10 +160,7 @@ void check_inpainting(const at::Tensor& image, const at::Tensor& missing) {
 at::Tensor inpaint(const at::Tensor& image, const at::Tensor& missing, int64_t seed, const OnProgress& on_progress) {
   const SerialScope serial;
   check_inpainting(image, missing);
-  const at::Tensor result =
-      at::empty(image.sizes(), working_type(image.scalar_type())).copy_(image).masked_fill_(missing, 0);
-
-  fill_smoothly(result, missing);
+  const at::Tensor result = smoothly_filled(image, missing);
   Random random(seed, "inpaint");
   for_each_tile(result, on_progress, [&](const Tile& tile) {
     const at::Tensor holes = tile.of(missing);

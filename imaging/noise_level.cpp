@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/error.h>
 #include <ds2p/data/working_type.h>
 #include <ds2p/imaging/planes.h>
 
@@ -22,6 +23,11 @@ constexpr double kMostRoughness = 1.5;
 at::Tensor grid_patches(const at::Tensor& image, int64_t size) {
   const auto stride = static_cast<int64_t>(std::ceil(std::sqrt(image.size(0) * image.size(1) / (1.0 * kMostPatches))));
   return image.unfold(0, size, stride).unfold(1, size, stride).to(at::kDouble).flatten(0, 1);
+}
+
+at::Tensor whole_patches(const at::Tensor& image, int64_t size) {
+  const at::Tensor patches = grid_patches(image, size);
+  return patches.index({~patches.isnan().flatten(1).any(1)});
 }
 
 // The patches that `wanted` [n] bool marks, or all if those are too few to judge by.
@@ -50,12 +56,16 @@ double noise_variance(const at::Tensor& patches) {
 
 double white_noise_level(const at::Tensor& image) {
   int64_t size = image.size(2) == 1 ? 7 : 4;
+  const bool gaps = image.is_floating_point() && image.isnan().any().item<bool>();
   const auto too_few = [&] {
     const int64_t places = std::max<int64_t>(image.size(0) - size + 1, 0) * (image.size(1) - size + 1);
-    return places < kLeastPatchesPerFeature * size * size * image.size(2);
+    const int64_t needed = kLeastPatchesPerFeature * size * size * image.size(2);
+    return places < needed || (gaps && whole_patches(image, size).size(0) < needed);
   };
   while (size > 2 && too_few()) --size;
-  const at::Tensor patches = unclipped(grid_patches(image, size));
+  const at::Tensor whole = gaps ? whole_patches(image, size) : grid_patches(image, size);
+  require(whole.size(0) > 1, "too few neighbouring pixels hold data to show the noise: give --sigma");
+  const at::Tensor patches = unclipped(whole);
   // Texture adds to every eigenvalue, so the second look is at the patches that are no rougher than noise can be.
   const auto roughness = [&](int64_t axis) { return patches.diff(1, axis).square_().mean({1, 2, 3}) / 4; };
   return std::sqrt(

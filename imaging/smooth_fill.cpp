@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/data/working_type.h>
 #include <ds2p/imaging/planes.h>
 
 namespace ds2p {
@@ -31,10 +32,12 @@ at::Tensor filled(const at::Tensor& plane, const at::Tensor& missing) {
 
 }  // namespace
 
-void fill_smoothly(const at::Tensor& image, const at::Tensor& missing) {
+at::Tensor smoothly_filled(const at::Tensor& image, const at::Tensor& missing) {
+  at::Tensor result = at::empty(image.sizes(), working_type(image.scalar_type())).copy_(image).masked_fill_(missing, 0);
   const auto as_plane = [](const at::Tensor& channel) { return channel.unsqueeze(0).contiguous(); };
-  for (const at::Tensor& channel : image.unbind(2))
+  for (const at::Tensor& channel : result.unbind(2))
     channel.copy_(filled(as_plane(channel), as_plane(missing.squeeze(2)))[0]);
+  return result;
 }
 
 }  // namespace ds2p

@@ -1,4 +1,4 @@
-/// Codes on disk: .npz as scipy.sparse.load_npz opens it, or a dense .npy.
+/// Codes on disk: .npz as scipy.sparse.load_npz opens it, or dense as .npy or .csv.
 #pragma once
 
 #include <filesystem>
@@ -6,8 +6,9 @@
 #include <string>
 
 #include <ds2p/core/sparse_codes.h>
-#include <ds2p/io/array_file.h>
+#include <ds2p/io/row_labels.h>
 #include <ds2p/io/spool.h>
+#include <ds2p/io/text.h>
 
 namespace ds2p {
 
@@ -16,6 +17,7 @@ struct CodesFile {
   SparseCodes codes;
   /// What decoding needs beside the model, such as each patch's mean. Only .npz holds these.
   std::map<std::string, at::Tensor> extras = {};
+  RowLabels labels = RowLabels();  ///< Only .csv holds these.
 };
 
 /// Joins codes end to end, and their extras, which must be vectors, without holding either in memory.
@@ -41,15 +43,13 @@ class CodesSpool {
   int64_t atoms_ = 0;
 };
 
-/// Whether `path` is a .npz file as scipy.sparse.save_npz writes it.
-[[nodiscard]] bool holds_sparse_matrix(const std::filesystem::path& path);
-
-/// Refuses a path that ends in neither .npz nor .npy.
+/// Refuses a path that ends in none of those.
 void check_codes_path(const std::filesystem::path& path);
 
 void write_codes(const std::filesystem::path& path, const CodesFile& file);
 
 /// Also reads what scipy.sparse.save_npz writes of a CSR, CSC or COO matrix, and dense codes in any array format.
-[[nodiscard]] CodesFile read_codes(const std::filesystem::path& path, const Note& note = {});
+/// A table's columns are matched by name to so many `atoms`.
+[[nodiscard]] CodesFile read_codes(const std::filesystem::path& path, int64_t atoms = 0, const Note& note = {});
 
 }  // namespace ds2p

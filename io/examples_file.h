@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -9,9 +11,10 @@ namespace ds2p {
 
 /// All are float64, or undefined if the run has none.
 struct Examples {
-  at::Tensor uses = {};             ///< [deepest atoms] How many of some training samples use each atom.
-  at::Tensor signals = {};          ///< [n, features] Preprocessed, from the best fitted to the worst.
-  at::Tensor reconstructions = {};  ///< [n, features]
+  at::Tensor uses = {};                  ///< [deepest atoms] How many of some training samples use each atom.
+  at::Tensor signals = {};               ///< [n, features] Preprocessed, from the best fitted to the worst.
+  at::Tensor reconstructions = {};       ///< [n, features]
+  std::vector<std::string> labels = {};  ///< Of those samples, if they have any.
 };
 
 void save_examples(const std::filesystem::path& folder, const Examples& examples);

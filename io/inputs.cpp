@@ -1,15 +1,18 @@
 #include <ds2p/io/inputs.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/files.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/data/patches.h>
-#include <ds2p/io/codes_file.h>
-#include <ds2p/io/image.h>
+#include <ds2p/io/arrays/archive.h>
+#include <ds2p/io/file_kinds.h>
+#include <ds2p/io/folders.h>
+#include <ds2p/io/images/image_file.h>
+#include <ds2p/io/images/pictures.h>
 #include <ds2p/io/joined_rows.h>
 #include <ds2p/io/run_folder.h>
 #include <ds2p/io/spool.h>
@@ -19,92 +22,126 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_npy(const fs::path& path) { return extension_of(path) == ".npy"; }
+// Each plane goes into one spool, to be cut on demand, unless its share of patches takes less room.
+class PatchSpool {
+ public:
+  PatchSpool(int64_t size, int64_t seed) : size_(size), seed_(seed) {}
 
-// Passes that skip the zeros pay only if there are many.
-Source rows_of(const SparseCodes& matrix) {
-  constexpr int64_t kLeastFeatures = 256;
-  constexpr double kLargestShare = 0.1;
-  if (matrix.atoms < kLeastFeatures || matrix.mean_nonzeros() > kLargestShare * matrix.atoms) return matrix.as_source();
-  return Source::sparse(matrix.rows(), matrix.atoms,
-                        [matrix](const at::Tensor& picked) { return matrix.select(picked); });
+  // A pixel with no data becomes NaN.
+  void add(const Image& image, bool colour, int64_t count) {
+    const at::Tensor shades = image.shades();
+    check_finite((image.no_data ? shades.masked_fill(image.missing(), 0) : shades).flatten(1), "the image");
+    if (image.no_data) shades.masked_fill_(image.missing(), NAN);
+    const std::vector<Plane> planes = image.planes(colour);
+    for (const Plane& plane : planes)
+      add(plane.of(shades).expand({-1, -1, colour ? 3 : 1}), ceil_div(count, std::ssize(planes)));
+  }
+
+  void add(const at::Tensor& shades, int64_t count) {
+    const Source patches = sample(shades, count, std::ssize(kept_));
+    const at::Tensor kept = patches.size() * patches.features() < shades.numel() ? patches.all() : shades;
+    spool_.append(kept);
+    kept_.push_back({kept.sizes().vec(), count});
+  }
+
+  [[nodiscard]] Source finish() {
+    at::Tensor rest = spool_.values(at::kFloat);
+    std::vector<Source> parts;
+    for (const auto& [shape, count] : kept_) {
+      const at::Tensor kept = rest.slice(0, 0, c10::multiply_integers(shape)).view(shape);
+      rest = rest.slice(0, kept.numel());
+      parts.push_back(kept.dim() == 2 ? Source(kept) : sample(kept, count, std::ssize(parts)));
+    }
+    return end_to_end(parts);
+  }
+
+ private:
+  struct Kept {
+    std::vector<int64_t> shape;
+    int64_t count;
+  };
+
+  [[nodiscard]] Source sample(const at::Tensor& shades, int64_t count, int64_t index) const {
+    return sample_patches(shades, size_, count, Random(seed_, "patches", index));
+  }
+
+  int64_t size_;
+  int64_t seed_;
+  Spool spool_;
+  std::vector<Kept> kept_;
+};
+
+// The names that published sparse autoencoders give their decoder, perhaps within a checkpoint.
+std::optional<SavedModel> published_decoder(const Archive& archive) {
+  const auto is_decoder = [](const auto& entry) {
+    return entry.first == "W_dec" || entry.first.ends_with("/W_dec") || entry.first.ends_with(".W_dec");
+  };
+  if (std::ranges::count_if(archive.entries, is_decoder) != 1) return std::nullopt;
+  const auto& [name, weights] = *std::ranges::find_if(archive.entries, is_decoder);
+  SavedModel saved{model_from({weights.read().read()})};
+  const auto bias = archive.entries.find(name.substr(0, name.rfind('W')) + "b_dec");
+  if (bias == archive.entries.end()) return saved;
+  saved.preprocessing = {
+      {.remove_mean = false, .centre = true}, bias->second.read().read().to(at::kDouble).flatten(), {}, {}, {}};
+  require(saved.preprocessing.mean.numel() == saved.model.features(), "W_dec has {} features, but b_dec has {}",
+          saved.model.features(), saved.preprocessing.mean.numel());
+  check_finite(saved.preprocessing.mean.unsqueeze(0), "b_dec");
+  return saved;
 }
 
 }  // namespace
 
-std::vector<fs::path> data_files(const fs::path& path, const Note& note) {
-  if (!fs::is_directory(path)) {
-    size_of_file(file_of(path));
-    require(is_array_path(path) || is_image_path(path),
-            "{}: data must be an array (.npy, .npz or .safetensors), a table (.csv, .tsv or .txt), an image (PNG, "
-            "JPEG, TIFF, BMP or WebP), or a folder of them",
-            path.string());
-    return {path};
-  }
-  std::vector<fs::path> files;
-  for (const fs::path& file : fs::directory_iterator(path)) {
-    // Hidden files are what systems leave behind, and a .txt file in a folder is more often prose than a table.
-    const bool clutter = file.filename().string().starts_with('.') || extension_of(file) == ".txt";
-    if (!clutter && !fs::is_directory(file) && (is_array_path(file) || is_image_path(file))) files.push_back(file);
-  }
-  require(!files.empty(), "the folder {} holds no arrays, tables or images", path.string());
-  const bool images = std::ranges::any_of(files, is_image_path);
-  const bool npy = std::ranges::any_of(files, is_npy);
-  require(!images || !npy, "the folder {} holds both arrays and images: keep one kind in it", path.string());
-  // Beside images or .npy files, the others tend to be labels, codes and models.
-  if (images || npy) {
-    const size_t others =
-        std::erase_if(files, [](const fs::path& file) { return !is_npy(file) && !is_image_path(file); });
-    if (note && others > 0) note(fmt::format("left out {} files that are not {}", others, npy ? ".npy" : "images"));
-  }
-  std::ranges::sort(files);
-  return files;
+bool holds_images(const fs::path& path, const ReadOptions& options) {
+  const bool images = !options.feature_axes && is_image_path(data_files(path).front());
+  require(
+      !images || options == ReadOptions{},
+      "{} is cut into patches, which have no rows or columns to choose: read it as an array with --feature-axes, or "
+      "leave those flags out",
+      path.string());
+  return images;
 }
 
-bool holds_images(const fs::path& path) { return is_image_path(file_of(data_files(path).front())); }
-
-Source open_arrays(const fs::path& path, const Note& note) {
-  constexpr int kMostNotes = 3;
-  int notes = 0;
-  const Note first_few = [&](const std::string& text) {
-    if (note && ++notes <= kMostNotes) note(text);
-  };
-  const std::vector<fs::path> files = data_files(path, note);
-  JoinedRows joined(std::ssize(files));
-  for (const fs::path& file : files) {
-    joined.add(holds_sparse_matrix(file) ? rows_of(read_codes(file).codes)
-                                         : open_array(file, first_few).as_signals(file.string()),
-               file.string());
-  }
-  return joined.finish();
+Image without_colour(Image image) {
+  if (image.planes().front().count == 1) return image;
+  const at::Tensor missing = image.missing().slice(2, 2);
+  const at::Tensor values = at::cat({brightness_of(image.pixels.slice(2, 0, 3)), image.pixels.slice(2, 3)}, 2);
+  image.bands = true;
+  image.set_values(values, missing);
+  return image;
 }
 
-// Each image goes into one spool, to be cut on demand, unless its share of patches takes less room.
-Source open_patches(const fs::path& path, int64_t size, bool colour, int64_t count, int64_t seed) {
-  const std::vector<fs::path> files = data_files(path);
-  const auto sample = [&](const at::Tensor& image, size_t index) {
-    return in_context(files[index].string(), [&] {
-      check_finite(image.flatten(1), "the image");
-      return sample_patches(image, size, ceil_div(count, std::ssize(files)), Random(seed, "patches", index));
-    });
-  };
-  Spool spool;
-  std::vector<std::vector<int64_t>> shapes;
+Samples open_patches(const fs::path& path, int64_t size, bool colour, int64_t count, int64_t seed) {
+  Names remarks;
+  const std::vector<fs::path> files = data_files(path, [&](const std::string& note) { remarks.push_back(note); });
+  PatchSpool spool(size, seed);
+  int64_t all_pages = 0;
+  int64_t all_planes = 0;
+  bool greyed = false;
+  bool gaps = false;
   for (const fs::path& file : files) {
-    const at::Tensor image = open_image(file, colour).shades();
-    const Source patches = sample(image, shapes.size());
-    const at::Tensor kept = patches.size() * patches.features() < image.numel() ? patches.all() : image;
-    spool.append(kept);
-    shapes.push_back(kept.sizes().vec());
+    const std::vector<Image> pages = open_image_file(file).pages;
+    all_pages += std::ssize(pages);
+    for (const Image& page : pages) {
+      const Image image = colour ? page : without_colour(page);
+      in_context(file.string(),
+                 [&] { spool.add(image, colour, ceil_div(count, std::ssize(files) * std::ssize(pages))); });
+      all_planes += std::ssize(image.planes(colour));
+      greyed = greyed || image.pixels.size(2) < page.pixels.size(2);
+      gaps = gaps || image.no_data;
+    }
   }
-  at::Tensor rest = spool.values(at::kFloat);
-  std::vector<Source> parts;
-  for (const std::vector<int64_t>& shape : shapes) {
-    const at::Tensor kept = rest.slice(0, 0, c10::multiply_integers(shape)).view(shape);
-    rest = rest.slice(0, kept.numel());
-    parts.push_back(kept.dim() == 2 ? Source(kept) : sample(kept, parts.size()));
+  remarks.insert(remarks.begin(), fmt::format("they are patches of {0} × {0} pixels", size));
+  if (all_pages > std::ssize(files)) remarks.push_back(fmt::format("{} pages", all_pages));
+  if (all_planes > all_pages)
+    remarks.emplace_back("each band by itself, where --feature-axes 1 would read a pixel's bands as a signal");
+  if (greyed) remarks.emplace_back("made grey, unless --colour is given");
+  Source patches = spool.finish();
+  if (gaps) {
+    remarks.emplace_back("left out those with a pixel that has no data");
+    patches =
+        patches.map([](const at::Tensor& rows) { return rows.masked_fill(rows.isnan().any(1, /*keepdim=*/true), 0); });
   }
-  return end_to_end(parts);
+  return {.rows = patches, .remarks = remarks};
 }
 
 fs::path model_file_of(const fs::path& path) { return fs::is_directory(path) ? path / kModelFile : file_of(path); }
@@ -125,9 +162,16 @@ SavedModel open_model(const fs::path& path) {
             path.string());
     return load_model(path / kModelFile);
   }
-  if (!is_array_path(path) || extension_of(path) == ".safetensors") return load_model(path);
-  const at::Tensor atoms = open_array(path).read();
-  return {in_context(path.string(), [&] { return model_from({atoms}); })};
+  if (!is_array_path(path)) return load_model(path);
+  if (kind_of_file(path) >= FileKind::kNpz && path == file_of(path)) {
+    const Archive archive = open_archive(path);
+    const bool layers =
+        std::ranges::any_of(archive.entries, [](const auto& entry) { return entry.first.starts_with("dictionary."); });
+    if (layers && kind_of_file(path) == FileKind::kSafetensors) return load_model(path);
+    if (const auto saved = in_context(path.string(), [&] { return published_decoder(archive); })) return *saved;
+  }
+  const FileArray atoms = read_array(path);
+  return {in_context(path.string(), [&] { return model_from({atoms.read()}); }), {}, {{}, atoms.names}};
 }
 
 }  // namespace ds2p

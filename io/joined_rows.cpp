@@ -62,7 +62,7 @@ void JoinedRows::add(const Source& rows, const std::string& name) {
   require(rows.features() == features_, "{} has {} features, but the files before it have {}", name, rows.features(),
           features_);
   const bool small = files_ > kManyFiles && rows.size() * features_ <= kSmallValues;
-  if (rows.is_sparse() || !(small || parts_.size() >= kMostParts)) {
+  if (rows.is_sparse() || (!small && parts_.size() < kMostParts)) {
     parts_.push_back({rows});
     return;
   }

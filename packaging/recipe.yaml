@@ -27,6 +27,11 @@ requirements:
     - libvips
     - glib
     - libzip
+    - libtiff
+    - libmatio
+    - hdf5
+    - libarrow
+    - libparquet
     - openmpi
   run:
     # Apps that link the library include it.

@@ -7,7 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/parallel.h>
-#include <ds2p/io/image.h>
+#include <ds2p/io/images/pictures.h>
 #include <ds2p/report/atom_sheet.h>
 
 namespace ds2p {
@@ -143,7 +143,8 @@ std::string error_of(const Examples& examples, int64_t row) {
 }
 
 Chart reconstruction_chart(const std::string& title, const Examples& examples, int64_t row) {
-  Chart chart{fmt::format("{}, error {}", title, error_of(examples, row)),
+  const std::string label = row < std::ssize(examples.labels) ? fmt::format(" ({})", examples.labels[row]) : "";
+  Chart chart{fmt::format("{}{}, error {}", title, label, error_of(examples, row)),
               {"feature"},
               {"value"},
               {{"sample", 0, 0, Mark::kGuide}, {"reconstruction", 1, 2}}};

@@ -5,6 +5,8 @@
 
 #include <fmt/ranges.h>
 
+#include <ds2p/io/text.h>
+
 namespace ds2p {
 namespace {
 
@@ -15,15 +17,6 @@ constexpr size_t kMostFieldsInRow = 5;
 
 size_t letters(const std::string& text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0U) != 0x80U; });
-}
-
-std::string csv_cell(std::string cell) {
-  const bool formula = cell.find_first_of("=+-@\t\r") == 0 && !Json::accept(cell);
-  if (formula) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
 }
 
 std::string words(std::string key) {

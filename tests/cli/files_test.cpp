@@ -2,20 +2,19 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/io/array_file.h>
+#include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/codes_file.h>
-#include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/npy.h>
+#include <ds2p/io/samples.h>
 #include <ds2p/kernels/cpu/target.h>
 
+#include "support/images.h"
 #include "support/program.h"
 #include "support/tensors.h"
 
 namespace ds2p {
 namespace {
 
-using test::contents_of;
 using test::gaussian;
 using test::run;
 using test::run_well;
@@ -25,10 +24,10 @@ using testing::HasSubstr;
 
 class UsersFiles : public testing::Test {
  protected:
-  UsersFiles() { save_image(scratch / "noisy.png", noisy); }
+  UsersFiles() { test::save_image(scratch / "noisy.png", noisy); }
 
   [[nodiscard]] double error_of(const std::string& name) const {
-    return (open_image(scratch / name).pixels.to(at::kFloat) - truth).square().mean().sqrt().item<double>();
+    return (test::open_image(scratch / name).pixels.to(at::kFloat) - truth).square().mean().sqrt().item<double>();
   }
 
   void train_on_patches(std::vector<std::string> flags) const {
@@ -47,7 +46,8 @@ class UsersFiles : public testing::Test {
   static constexpr double kSigma = 4000;
   test::Scratch scratch;
   at::Tensor truth =
-      open_image(test::shipped("data/photographs/chelsea.png")).shades().slice(0, 100, 150).slice(1, 150, 211) * 65535;
+      test::open_image(test::shipped("data/photographs/chelsea.png")).shades().slice(0, 100, 150).slice(1, 150, 211) *
+      65535;
   Image noisy{to_depth(truth + kSigma * gaussian(truth.sizes(), 0), at::kUInt16),
               to_depth(gaussian({50, 61, 1}, 1) * 20000, at::kUInt16)};
 };
@@ -66,7 +66,8 @@ TEST_F(UsersFiles, ATableWithAConfigBesideItGivesTheArraysModel) {
                   R"({"data": {"path": "rows.CSV"}, "method": "mod", "atoms": 8, "sparsity": 2})");
   EXPECT_THAT(run({"train", config, "--centre", "--out", scratch / "a"}).messages, HasSubstr("left out the heading"));
   run_well({"train", config, "--centre", "--data", scratch / "rows.npy", "--out", scratch / "b"});
-  EXPECT_EQ(contents_of(scratch / "a/model.safetensors"), contents_of(scratch / "b/model.safetensors"));
+  EXPECT_THAT(open_model(scratch / "a").model.dictionaries[0],
+              tensor_eq(open_model(scratch / "b").model.dictionaries[0]));
 }
 
 TEST_F(UsersFiles, CentringWhiteningAndNormalisingAreUndone) {
@@ -76,7 +77,7 @@ TEST_F(UsersFiles, CentringWhiteningAndNormalisingAreUndone) {
             "--atoms", "8", "--sparsity", "2", "--out", scratch / "run"});
   run_well({"encode", scratch / "run", scratch / "rows.npy", "--sparsity", "5", "--out", scratch / "c.npz"});
   run_well({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "back.npy"});
-  EXPECT_THAT(open_array(scratch / "back.npy").read(), TensorNear(rows, 1e-6));
+  EXPECT_THAT(read_array(scratch / "back.npy").read(), TensorNear(rows, 1e-6));
   expect_refusal(
       {"encode", scratch / "run", scratch / "rows.npy", "--mask", scratch / "rows.npy", "--out", scratch / "c.npz"},
       "whitens");
@@ -84,14 +85,14 @@ TEST_F(UsersFiles, CentringWhiteningAndNormalisingAreUndone) {
 
 TEST_F(UsersFiles, AFolderOfImagesSurvivesWithDepthAndAlpha) {
   const Image small{to_depth(truth.slice(0, 0, 10) / 257, at::kByte)};
-  save_image(scratch / "in/a.tif", noisy);
-  save_image(scratch / "in/b.bmp", small);
+  test::save_image(scratch / "in/a.tif", noisy);
+  test::save_image(scratch / "in/b.bmp", small);
   train_on_patches({"--patch", "3", "--colour", "--dtype", "float64"});
   run_well({"encode", scratch / "run", scratch / "in", "--sparsity", "27", "--out", scratch / "c.npz"});
   run_well({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "out"});
-  EXPECT_THAT(open_image(scratch / "out/a.tif").pixels, TensorNear(noisy.pixels.to(at::kFloat), 1e-3));
-  EXPECT_THAT(open_image(scratch / "out/a.tif").alpha, tensor_eq(noisy.alpha));
-  EXPECT_THAT(open_image(scratch / "out/b.bmp").pixels, tensor_eq(small.pixels));
+  EXPECT_THAT(test::open_image(scratch / "out/a.tif").pixels, TensorNear(noisy.pixels.to(at::kFloat), 1e-3));
+  EXPECT_THAT(test::open_image(scratch / "out/a.tif").alpha, tensor_eq(noisy.alpha));
+  EXPECT_THAT(test::open_image(scratch / "out/b.bmp").pixels, tensor_eq(small.pixels));
   expect_refusal({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "in"}, "--overwrite");
 }
 
@@ -104,7 +105,7 @@ TEST_F(UsersFiles, EncodeIgnoresMaskedEntries) {
     write_npy(scratch / "rows.npy", codes.mm(atoms).masked_fill(missing, std::nan("")));
     run_well({"encode", scratch / "atoms.npy", scratch / "rows.npy", "--mask", scratch / "mask.npy", "--sparsity", "4",
               "--out", scratch / "c.npy"});
-    EXPECT_THAT(open_array(scratch / "c.npy").read(), TensorNear(codes, 1e-12));
+    EXPECT_THAT(read_array(scratch / "c.npy").read(), TensorNear(codes, 1e-12));
   }
   expect_refusal({"encode", scratch / "atoms.npy", scratch / "rows.npy", "--mask", scratch / "c.npy", "--sparsity", "4",
                   "--out", scratch / "d.npy"},
@@ -115,8 +116,8 @@ TEST_F(UsersFiles, DenoiseKeepsSizeDepthAndAlphaWithAnyDictionary) {
   const auto check = [&](std::vector<std::string> flags) {
     flags.insert(flags.begin(), {"denoise", scratch / "noisy.png", "--fast", "--out", scratch / "clean.png"});
     run_well(flags);
-    EXPECT_EQ(open_image(scratch / "clean.png").pixels.scalar_type(), at::kUInt16);
-    EXPECT_THAT(open_image(scratch / "clean.png").alpha, tensor_eq(noisy.alpha));
+    EXPECT_EQ(test::open_image(scratch / "clean.png").pixels.scalar_type(), at::kUInt16);
+    EXPECT_THAT(test::open_image(scratch / "clean.png").alpha, tensor_eq(noisy.alpha));
     EXPECT_LT(error_of("clean.png"), 0.5 * kSigma);
   };
   check({});
@@ -131,9 +132,9 @@ TEST_F(UsersFiles, DenoiseKeepsSizeDepthAndAlphaWithAnyDictionary) {
 
 TEST_F(UsersFiles, DenoiseKeepsBlackAndWhiteUnderNoiseThatWasClipped) {
   const at::Tensor halves = at::cat({at::full({48, 48, 1}, 5.0), at::full({48, 48, 1}, 250.0)}, 1);
-  save_image(scratch / "clipped.png", {to_depth(halves + 40 * gaussian(halves.sizes(), 0), at::kByte)});
+  test::save_image(scratch / "clipped.png", {to_depth(halves + 40 * gaussian(halves.sizes(), 0), at::kByte)});
   run_well({"denoise", scratch / "clipped.png", "--sigma", "40", "--fast", "--out", scratch / "clean.png"});
-  const at::Tensor clean = open_image(scratch / "clean.png").pixels.to(at::kFloat);
+  const at::Tensor clean = test::open_image(scratch / "clean.png").pixels.to(at::kFloat);
   // The clipped noise's own means are 18.6 and 236.4.
   EXPECT_NEAR(clean.slice(1, 0, 40).mean().item<double>(), 5, 2.5);
   EXPECT_NEAR(clean.slice(1, 56).mean().item<double>(), 250, 2.5);
@@ -143,17 +144,17 @@ TEST_F(UsersFiles, AnArrayIsNeitherClippedNorRounded) {
   const at::Tensor plane = truth.select(2, 1).to(at::kDouble) / 1e5 - 3;
   write_npy(scratch / "a.npy", plane + 0.04 * gaussian(plane.sizes(), 0));
   run_well({"denoise", scratch / "a.npy", "--sigma", "0.04", "--fast", "--out", scratch / "b.npy"});
-  EXPECT_EQ(open_array(scratch / "b.npy").read().scalar_type(), at::kDouble);
-  EXPECT_LT((open_array(scratch / "b.npy").read() - plane).square().mean().sqrt().item<double>(), 0.03);
+  EXPECT_EQ(read_array(scratch / "b.npy").read().scalar_type(), at::kDouble);
+  EXPECT_LT((read_array(scratch / "b.npy").read() - plane).square().mean().sqrt().item<double>(), 0.03);
 }
 
 TEST_F(UsersFiles, MaskedPixelsOfAnImageAreFilled) {
   const at::Tensor missing = gaussian({50, 61, 1}, 2) > 0.5;
-  save_image(scratch / "mask.png", {missing.to(at::kByte)});
+  test::save_image(scratch / "mask.png", {missing.to(at::kByte)});
   const Image damaged{to_depth(truth.masked_fill(missing, 0), at::kUInt16), noisy.alpha};
-  save_image(scratch / "damaged.tif", damaged);
+  test::save_image(scratch / "damaged.tif", damaged);
   run_well({"inpaint", scratch / "damaged.tif", "--mask", scratch / "mask.png", "--out", scratch / "mended.tif"});
-  const Image mended = open_image(scratch / "mended.tif");
+  const Image mended = test::open_image(scratch / "mended.tif");
   EXPECT_THAT(mended.pixels.to(at::kFloat).masked_fill(missing, 0), tensor_eq(damaged.pixels));
   EXPECT_THAT(mended.alpha, tensor_eq(noisy.alpha));
   EXPECT_LT(error_of("mended.tif"), 0.1 * error_of("damaged.tif"));

@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 #include <sys/wait.h>
 
+#include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/npy.h>
 
 #include "support/program.h"
 #include "support/tensors.h"

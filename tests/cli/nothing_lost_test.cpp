@@ -3,9 +3,9 @@
 #include <fstream>
 
 #include <ds2p/data/safetensors.h>
-#include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
 
+#include "support/images.h"
 #include "support/tensors.h"
 #include "support/workspace.h"
 
@@ -24,8 +24,8 @@ class NothingLost : public test::Workspace {
     write_npy("shards/0.npy", signals.slice(0, 0, 200));
     write_npy("shards/1.npy", signals.slice(0, 200));
     for (const int seed : {0, 1})
-      save_image(fmt::format("photos/{}.png", seed),
-                 {to_depth(100 + 20 * test::gaussian({12, 12, 1}, seed), at::kByte)});
+      test::save_image(fmt::format("photos/{}.png", seed),
+                       {to_depth(100 + 20 * test::gaussian({12, 12, 1}, seed), at::kByte)});
     scratch.put(
         "grid.json",
         R"({"data": {"path": "x.npy"}, "atoms": 16, "limits": {"steps": 2}, "sweep": {"grid": {"sparsity": [1, 2]}}})");

@@ -2,8 +2,8 @@
 #include <filesystem>
 
 #include <ds2p/experiments/grid.h>
-#include <ds2p/io/array_file.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/samples.h>
 
 #include "support/tensors.h"
 #include "support/workspace.h"
@@ -80,7 +80,7 @@ TEST_F(GivenOptions, AHebbianModelEncodesAtItsThreshold) {
   ASSERT_GT(expected.ne(0).sum(1).max().item<int64_t>(), 2);
   for (const char* flags : {"", "--coder threshold"}) {
     succeeds(fmt::format("encode run x.npy {} --out codes.npy", flags));
-    EXPECT_THAT(open_array("codes.npy").read(), test::TensorNear(expected, 1e-5));
+    EXPECT_THAT(read_array("codes.npy").read(), test::TensorNear(expected, 1e-5));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <ATen/ATen.h>
 #include <sys/wait.h>
 
 #include <ds2p/io/inputs.h>

@@ -2,12 +2,12 @@
 #include <filesystem>
 
 #include <ds2p/experiments/runs.h>
-#include <ds2p/io/array_file.h>
+#include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/codes_file.h>
-#include <ds2p/io/image.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/npy.h>
+#include <ds2p/io/samples.h>
 
+#include "support/images.h"
 #include "support/program.h"
 #include "support/tensors.h"
 
@@ -69,11 +69,11 @@ TEST_F(Program, GeneratedFilesTrainScoreEncodeAndDecode) {
   EXPECT_LT(json_of(scratch / "run/summary.json")["layers"][0]["worst"], 1e-5);
 
   run_well({"decode", truth, scratch / "made/codes.npz", "--out", scratch / "back.npy"});
-  EXPECT_THAT(open_array(scratch / "back.npy").read(), TensorNear(open_array(data).read(), 1e-6));
+  EXPECT_THAT(read_array(scratch / "back.npy").read(), TensorNear(read_array(data).read(), 1e-6));
   for (const std::string codes : {"codes.npz", "codes.npy"}) {
     run_well({"encode", scratch / "run/model.safetensors", data, "--out", scratch / codes});
     run_well({"decode", scratch / "run", scratch / codes, "--out", scratch / "back.npy"});
-    EXPECT_LT((open_array(scratch / "back.npy").read() - open_array(data).read()).norm(2, 1).median().item<double>(),
+    EXPECT_LT((read_array(scratch / "back.npy").read() - read_array(data).read()).norm(2, 1).median().item<double>(),
               1e-5);
   }
 }
@@ -88,7 +88,7 @@ TEST_F(Program, EncodeUsesTheModelsOwnLambdaUnlessToldOtherwise) {
     return read_codes(scratch / "c.npz").codes.to_dense();
   };
   const at::Tensor atoms = open_model(scratch / "run").model.dictionaries.front();
-  const at::Tensor signals = open_array(data).read();
+  const at::Tensor signals = read_array(data).read();
   const at::Tensor own = codes({});
   EXPECT_NEAR((signals - own.mm(atoms)).mm(atoms.t()).abs().max().item<double>(), 0.3, 1e-4);
   EXPECT_THAT(codes({"--coder", "unrolled"}), TensorNear(own, 1e-2));
@@ -103,13 +103,14 @@ TEST_F(Program, EncodeUsesTheModelsOwnLambdaUnlessToldOtherwise) {
 
 TEST_F(Program, AnImageSurvivesEncodeAndDecodeThroughAllThePreprocessing) {
   const std::string image = scratch / "crop.png";
-  save_image(image, {open_image(shipped("data/photographs/chelsea.png")).pixels.slice(0, 100, 150).slice(1, 150, 221)});
+  test::save_image(
+      image, {test::open_image(shipped("data/photographs/chelsea.png")).pixels.slice(0, 100, 150).slice(1, 150, 221)});
   run_well({"train", "--data", image, "--method", "ksvd", "--atoms", "60", "--sparsity", "4", "--steps", "2", "--set",
             R"(data.preprocessing={"patch": 3, "colour": true, "whiten": true, "normalise": true})", "--out",
             scratch / "run"});
   run_well({"encode", scratch / "run", image, "--sparsity", "27", "--out", scratch / "c.npz"});
   run_well({"decode", scratch / "run", scratch / "c.npz", "--out", scratch / "back.png"});
-  EXPECT_THAT(open_image(scratch / "back.png").pixels, TensorNear(open_image(image).pixels, 0.01));
+  EXPECT_THAT(test::open_image(scratch / "back.png").pixels, TensorNear(test::open_image(image).pixels, 0.01));
 
   run_well({"encode", scratch / "run", image, "--out", scratch / "c.npy"});
   EXPECT_THAT(run({"decode", scratch / "run", scratch / "c.npy", "--out", scratch / "back.npy"}).messages,

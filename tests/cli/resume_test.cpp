@@ -3,8 +3,8 @@
 
 #include <sys/resource.h>
 
+#include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/folder_lock.h>
-#include <ds2p/io/npy.h>
 #include <ds2p/io/run_folder.h>
 
 #include "support/program.h"

@@ -2,8 +2,8 @@
 #include <filesystem>
 
 #include <ds2p/experiments/config_schema.h>
-#include <ds2p/io/array_file.h>
 #include <ds2p/io/run_folder.h>
+#include <ds2p/io/samples.h>
 
 #include "support/program.h"
 #include "support/tensors.h"
@@ -37,8 +37,8 @@ TEST(OldRuns, VersionThreeEncodesAsItDidAndResumes) {
   const std::string data = fixture("version-3/data.npy");
   std::filesystem::copy(fixture("version-3/run"), scratch / "run");
   run_well({"encode", scratch / "run", data, "--out", scratch / "codes.npy"});
-  EXPECT_THAT(open_array(scratch / "codes.npy").read(),
-              test::TensorNear(open_array(fixture("version-3/codes.npy")).read(), 1e-4));
+  EXPECT_THAT(read_array(scratch / "codes.npy").read(),
+              test::TensorNear(read_array(fixture("version-3/codes.npy")).read(), 1e-4));
   run_well({"train", "--resume", "--data", data, "--steps", "4", "--out", scratch / "run"});
   EXPECT_EQ(read_run(scratch / "run").summary.training.stages.at(0).steps, 4);
 }

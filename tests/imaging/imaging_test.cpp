@@ -6,9 +6,9 @@
 #include <ds2p/imaging/noise_level.h>
 #include <ds2p/imaging/planes.h>
 #include <ds2p/imaging/smooth_fill.h>
-#include <ds2p/io/image.h>
 
 #include "support/errors.h"
+#include "support/images.h"
 #include "support/program.h"
 #include "support/tensors.h"
 
@@ -21,7 +21,7 @@ using test::tensor_eq;
 using test::TensorNear;
 
 at::Tensor photograph(const std::string& name, int64_t side) {
-  const at::Tensor whole = open_image(test::shipped("data/photographs/" + name + ".png")).pixels;
+  const at::Tensor whole = test::open_image(test::shipped("data/photographs/" + name + ".png")).pixels;
   return whole.narrow(0, 100, side).narrow(1, 170, side + 7).to(at::kFloat);
 }
 
@@ -138,7 +138,7 @@ TEST(Inpaint, KeepsKnownPixelsAndBeatsASmoothFill) {
     const at::Tensor result = inpaint(truth.masked_fill(missing, std::nan("")), missing);
     EXPECT_THAT(result.masked_fill(missing, 0), tensor_eq(truth.masked_fill(missing, 0)));
     const at::Tensor smooth = truth.clone();
-    fill_smoothly(smooth, missing);
+    smooth.copy_(smoothly_filled(smooth, missing));
     EXPECT_LT(rms_error(result, truth), 0.95 * rms_error(smooth, truth)) << name;
   }
 }
@@ -147,7 +147,7 @@ TEST(Inpaint, StaysNearASmoothFillWhenFewPixelsAreKnown) {
   const at::Tensor truth = photograph("chelsea", 80);
   const at::Tensor missing = gaussian({80, 87, 1}, 2) > -1.3;
   const at::Tensor smooth = truth.clone();
-  fill_smoothly(smooth, missing);
+  smooth.copy_(smoothly_filled(smooth, missing));
   EXPECT_LT(rms_error(inpaint(truth, missing), truth), 1.1 * rms_error(smooth, truth));
 }
 

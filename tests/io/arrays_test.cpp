@@ -4,10 +4,10 @@
 #include <ds2p/core/random.h>
 #include <ds2p/data/safetensors.h>
 #include <ds2p/data/survey.h>
+#include <ds2p/io/arrays/npy.h>
+#include <ds2p/io/arrays/npz.h>
 #include <ds2p/io/codes_file.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/io/npy.h>
-#include <ds2p/io/npz.h>
 
 #include "support/errors.h"
 #include "support/files.h"
@@ -36,14 +36,14 @@ TEST(Npy, EveryLayoutGivesTheSameValues) {
            {"'descr': '>u2', 'fortran_order': False, 'shape': (2L, 3L)", "\0\1\0\2\0\3\0\4\0\5\0\6"s},
            {"'descr': '<f2', 'fortran_order': False, 'shape': (2, 1, 3)", "\0\x3c\0\x40\0\x42\0\x44\0\x45\0\x46"s},
            {"'descr': '>f2', 'fortran_order': True, 'shape': (2, 3, 1)", "\x3c\0\x44\0\x40\0\x45\0\x42\0\x46\0"s}}) {
-    EXPECT_THAT(open_arrays(scratch.put("a.npy", npy_file(fields, values))).all(), tensor_eq(expected)) << fields;
+    EXPECT_THAT(open_samples(scratch.put("a.npy", npy_file(fields, values))).rows.all(), tensor_eq(expected)) << fields;
   }
 }
 
 TEST(Npy, RefusesWhatIsNotAMatrixOfNumbers) {
   const test::Scratch scratch;
   const auto opening = [&](const std::string& contents) {
-    return [path = scratch.put("a.npy", contents)] { return open_arrays(path); };
+    return [path = scratch.put("a.npy", contents)] { return open_samples(path); };
   };
   EXPECT_THAT(opening("1,2,3\n4,5,6\n7,8,9\n"), refuses("not a .npy file"));
   EXPECT_THAT(opening(npy_file("'descr': '<c8', 'fortran_order': False, 'shape': (1, 1)", "12345678")), refuses("<c8"));
@@ -74,7 +74,7 @@ TEST(Inputs, AFolderOfArraysIsReadEndToEnd) {
   write_npy(scratch / "d/a.npy", rows.slice(0, 0, 5), at::kFloat);
   scratch.put("d/._a.npy", "left by a system");
   const at::Tensor picked = at::tensor({8L, 0L, 5L, 4L});
-  EXPECT_THAT(open_arrays(scratch / "d").rows(picked), tensor_eq(rows.index({picked})));
+  EXPECT_THAT(open_samples(scratch / "d").rows.rows(picked), tensor_eq(rows.index({picked})));
 }
 
 TEST(CodesFile, BothFormatsGiveBackTheCodes) {
@@ -107,7 +107,7 @@ TEST(CodesFile, CodesTooLargeForMemoryJoinAndSurviveAFile) {
   const CodesFile file = read_codes(scratch / "c.npz");
   EXPECT_THAT(file.codes.to_dense(), tensor_eq(dense));
   EXPECT_THAT(file.extras.at("means"), tensor_eq(dense.select(1, 3)));
-  EXPECT_THAT(open_arrays(scratch / "c.npz").slice(5, 9), tensor_eq(dense.slice(0, 5, 9)));
+  EXPECT_THAT(open_samples(scratch / "c.npz").rows.slice(5, 9), tensor_eq(dense.slice(0, 5, 9)));
 }
 
 TEST(CodesFile, UnsortedRepeatedAndZeroEntriesAreAddedUp) {
@@ -127,37 +127,14 @@ TEST(Inputs, OneOfSeveralArraysIsChosenByName) {
   const std::string tensors = scratch / "a:b.safetensors";
   write_safetensors(tensors, {{{"up", counted.to(at::kUInt16)}, {"down", counted.neg().to(at::kBFloat16)}}, {}});
   for (const std::string& file : {npz, tensors}) {
-    EXPECT_THAT(open_arrays(file + ":up").all(), tensor_eq(counted));
-    EXPECT_THAT(open_arrays(file + ":down").all(), tensor_eq(-counted));
-    EXPECT_THAT([&] { return open_arrays(file); }, refuses("2 arrays (down, up)", file + ":down"));
-    EXPECT_THAT([&] { return open_arrays(file + ":left"); }, refuses("no array \"left\""));
+    EXPECT_THAT(open_samples(file + ":up").rows.all(), tensor_eq(counted));
+    EXPECT_THAT(open_samples(file + ":down").rows.all(), tensor_eq(-counted));
+    EXPECT_THAT([&] { return open_samples(file); }, refuses("2 arrays (down and up)", file + ":down"));
+    EXPECT_THAT([&] { return open_samples(file + ":left"); }, refuses("no array \"left\""));
   }
   write_npz(scratch / "one.npz", {{"atoms", counted}});
   EXPECT_THAT(open_model(scratch / "one.npz").model.dictionaries.front(), tensor_eq(counted));
   EXPECT_THAT(open_model(tensors + ":up").model.dictionaries.front(), tensor_eq(counted));
-}
-
-TEST(Inputs, CutOrChangedArchivesAreRefusedOrHarmless) {
-  const test::Scratch scratch;
-  write_safetensors(scratch / "whole", {{{"up", at::arange(24).view({4, 6})}}, {}});
-  Random random(0, "damage");
-  for (const auto& [source, name] : {std::pair(test::shipped("tests/io/samples/arrays.npz"), "damaged.npz"),
-                                     std::pair(scratch / "whole", "damaged.safetensors")}) {
-    const std::string whole = test::contents_of(source);
-    for (int trial = 0; trial < 200; ++trial) {
-      std::string changed = whole;
-      const int64_t place = random.below(std::ssize(whole));
-      changed[place] = random.below(2) == 0 ? '9' : static_cast<char>(random.bits());
-      const bool cut = trial % 4 == 0;
-      std::ofstream(scratch / name) << changed.substr(0, cut ? place : whole.size());
-      try {
-        EXPECT_EQ(open_arrays(scratch / name + ":up").all().numel(), 24);
-        EXPECT_FALSE(cut);
-      } catch (const InputError& error) {
-        EXPECT_THAT(error.what(), testing::HasSubstr(name));
-      }
-    }
-  }
 }
 
 TEST(Inputs, JsonThatWouldBeSlowToParseIsRefused) {

@@ -1,5 +1,3 @@
-#include <ds2p/io/image.h>
-
 #include <set>
 #include <string>
 
@@ -7,6 +5,7 @@
 #include <ds2p/io/inputs.h>
 
 #include "support/errors.h"
+#include "support/images.h"
 #include "support/program.h"
 #include "support/tensors.h"
 
@@ -23,14 +22,13 @@ std::string sample(const std::string& name) { return test::shipped("tests/io/sam
 TEST(Image, FilesOfOtherProgramsGiveTheirPixels) {
   const at::Tensor grey = at::arange(0, 240, 10).view({4, 6, 1});
   const at::Tensor colour = at::cat({grey, 255 - grey, grey / 2}, 2);
-  EXPECT_THAT(open_image(sample("colour.bmp")).pixels, tensor_eq(colour));
-  EXPECT_THAT(open_image(sample("grey.bmp")).pixels, tensor_eq(grey));
-  EXPECT_THAT(open_image(sample("palette.png")).pixels, tensor_eq(colour));
-  EXPECT_THAT(open_image(sample("palette.png")).alpha, tensor_eq(grey));
-  EXPECT_THAT(open_image(sample("grey16.png")).pixels, tensor_eq(grey * 257));
+  EXPECT_THAT(test::open_image(sample("colour.bmp")).pixels, tensor_eq(colour));
+  EXPECT_THAT(test::open_image(sample("grey.bmp")).pixels, tensor_eq(grey));
+  EXPECT_THAT(test::open_image(sample("palette.png")).pixels, tensor_eq(colour));
+  EXPECT_THAT(test::open_image(sample("palette.png")).alpha, tensor_eq(grey));
+  EXPECT_THAT(test::open_image(sample("grey16.png")).pixels, tensor_eq(grey * 257));
   for (const char* name : {"grey.bmp", "grey16.png", "grey16.tif", "rotated.jpg"}) {
-    EXPECT_THAT(open_image(sample(name), false).shades(), TensorNear(grey / 255, 0.005)) << name;
-    EXPECT_THAT(open_image(sample(name), true).shades(), TensorNear(grey.expand({4, 6, 3}) / 255, 0.005)) << name;
+    EXPECT_THAT(without_colour(test::open_image(sample(name))).shades(), TensorNear(grey / 255, 0.005)) << name;
   }
 }
 
@@ -45,32 +43,33 @@ TEST(Image, DepthAndAlphaSurviveEveryFormatThatHoldsThem) {
     for (const int64_t channels : {1, 3}) {
       const Image image{to_depth(gaussian({5, 7, channels}, 0) * 500, depth),
                         to_depth(gaussian({5, 7, 1}, 1) * 500, depth)};
-      EXPECT_EQ(lost_in(name, image), std::nullopt);
-      save_image(scratch / name, image);
-      const Image back = open_image(scratch / name);
+      EXPECT_EQ(lost_in(name, {&image, 1}), std::nullopt);
+      test::save_image(scratch / name, image);
+      const Image back = test::open_image(scratch / name);
       EXPECT_EQ(back.pixels.scalar_type(), depth) << name;
       EXPECT_THAT(back.pixels, tensor_eq(image.pixels)) << name << depth;
       EXPECT_THAT(back.alpha, tensor_eq(image.alpha)) << name << depth;
     }
   }
   for (const char* name : {"a.bmp", "a.webp"}) {
-    save_image(scratch / name, open_image(sample("palette.png")));
-    EXPECT_THAT(open_image(scratch / name).pixels, tensor_eq(open_image(sample("colour.bmp")).pixels)) << name;
+    test::save_image(scratch / name, test::open_image(sample("palette.png")));
+    EXPECT_THAT(test::open_image(scratch / name).pixels, tensor_eq(test::open_image(sample("colour.bmp")).pixels))
+        << name;
   }
-  EXPECT_EQ(lost_in("a.jpg", open_image(sample("palette.png"))), "alpha");
-  EXPECT_EQ(lost_in("a.bmp", open_image(sample("grey16.png"))), "16-bit integers");
+  EXPECT_EQ(lost_in("a.jpg", open_image_file(sample("palette.png")).pages), "alpha");
+  EXPECT_EQ(lost_in("a.bmp", open_image_file(sample("grey16.png")).pages), "16-bit integers");
 }
 
 TEST(Image, FilesThatAreCutShortAreRefused) {
   const test::Scratch scratch;
   for (const std::string name : {"a.png", "a.jpg", "a.tif", "a.bmp", "a.webp"}) {
-    save_image(scratch / name, {to_depth(gaussian({64, 64, 3}, 0) * 50 + 128, at::kByte)});
+    test::save_image(scratch / name, {to_depth(gaussian({64, 64, 3}, 0) * 50 + 128, at::kByte)});
     const std::string whole = test::contents_of(scratch / name);
-    EXPECT_THAT([&] { return open_image(scratch.put(name, whole.substr(0, whole.size() / 2))); }, refuses(name));
+    EXPECT_THAT([&] { return test::open_image(scratch.put(name, whole.substr(0, whole.size() / 2))); }, refuses(name));
   }
   std::string boastful = test::contents_of(sample("rotated.jpg"));
   boastful.replace(boastful.find("\xFF\xC0") + 5, 4, "0000");
-  EXPECT_THAT([&] { return open_image(scratch.put("b.jpg", boastful)); }, refuses("claims 12336 × 12336 pixels"));
+  EXPECT_THAT([&] { return test::open_image(scratch.put("b.jpg", boastful)); }, refuses("claims 12336 × 12336 pixels"));
 }
 
 TEST(Patches, AreWindowsOfTheImageFromDifferentPlaces) {
@@ -89,11 +88,11 @@ TEST(Patches, AreWindowsOfTheImageFromDifferentPlaces) {
 TEST(Patches, AFolderGivesEachImageItsShare) {
   const test::Scratch scratch;
   // The first is kept whole, and of the second only the patches are.
-  save_image(scratch / "d/a.png", {at::full({12, 12, 1}, 51, at::kByte)});
-  save_image(scratch / "d/b.png", {at::full({90, 90, 1}, 255, at::kByte)});
+  test::save_image(scratch / "d/a.png", {at::full({12, 12, 1}, 51, at::kByte)});
+  test::save_image(scratch / "d/b.png", {at::full({90, 90, 1}, 255, at::kByte)});
   scratch.put("d/labels.csv", "a.png,cat\n");
   const at::Tensor expected = at::cat({at::full({50, 9}, 0.2), at::ones({50, 9})});
-  EXPECT_THAT(open_patches(scratch / "d", 3, false, 100, 0).all(), TensorNear(expected, 1e-6));
+  EXPECT_THAT(open_patches(scratch / "d", 3, false, 100, 0).rows.all(), TensorNear(expected, 1e-6));
 }
 
 }  // namespace

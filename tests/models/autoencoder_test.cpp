@@ -133,6 +133,7 @@ TEST(SparseAutoencoder, AClonesWeightsAreItsOwnAndStillTied) {
 }
 
 TEST(SparseAutoencoder, TrainsInsideALargerNetwork) {
+  at::manual_seed(0);
   SparseAutoencoder model = small_autoencoder(/*learn_lambda=*/true);
   torch::nn::Sequential network(torch::nn::Linear(10, 10), model);
   torch::optim::Adam adam(network->parameters(), 0.02);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/io/npy.h>
+#include <ds2p/io/arrays/npy.h>
 
 #include "support/instances.h"
 #include "support/program.h"
