@@ -14,6 +14,7 @@
 #include <ds2p/core/cancellation.h>
 #include <ds2p/core/parallel.h>
 #include <ds2p/data/survey.h>
+#include <ds2p/data/preprocessing.h>
 
 namespace ds2p {
 namespace {
@@ -185,6 +186,10 @@ std::optional<std::string> find_fault(const Hearing& hearing, Evidence& evidence
   return std::nullopt;
 }
 
+Source prepared(const Model& model, const Source& signals) {
+  return model.preprocessing && signals.features() == model.features() ? model.preprocessing->apply_to(signals) : signals;
+}
+
 class Judge {
  public:
   Judge(const Model& model, const CodeBudget& budget, const Source& training, const Source& held_out)
@@ -309,13 +314,13 @@ Diagnosis diagnose(const Model& model, const Source& training, const Source& hel
   require(training.features() == model.features(), "training has {} features, but the model has {}",
           training.features(), model.features());
   const SerialScope serial;
-  return Judge(model, {model.encoder->omp.sparsity, true, model.encoder->omp.nonnegative}, training, held_out)
+  return Judge(model, {model.encoder->omp.sparsity, true, model.encoder->omp.nonnegative}, prepared(model, training), prepared(model, held_out))
       .run(standout);
 }
 
 Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor& held_out) {
   return diagnose(model, training, held_out.defined() ? held_out : at::empty({0, 0}),
-                  find_standout(training.undivided()).standout);
+                  find_standout(prepared(model, training.undivided())).standout);
 }
 
 }  // namespace ds2p

@@ -62,7 +62,7 @@ int inspect_command(const Arguments& arguments, Streams streams) {
     require(other.model.features() == saved.model.features(), "the truth has {} features, and the model {}",
             other.model.features(), saved.model.features());
     // A model that was trained on preprocessed signals has such atoms already.
-    if (!other.model.encoder) truth.back() = saved.preprocessing.apply_to_atoms(truth.back());
+    if (!other.model.encoder) truth.back() = preprocessing_of(saved.model).apply_to_atoms(truth.back());
   }
   return show(inspect(saved.model, arguments.coder.sparsity, truth), arguments, streams);
 }

@@ -14,6 +14,7 @@ namespace ds2p {
 class State;
 
 /// What one update saw. Signals reach a learner divided by their rms norm, so every measure is relative to that.
+/// Only "lambda" reaches the caller of `learn` in the data's units, as the option is.
 struct Step {
   /// "residual" (the rms norm of what the codes leave) and "nonzeros" (their mean count), and any others.
   std::map<std::string, double> measures;

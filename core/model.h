@@ -10,6 +10,7 @@
 #include <ds2p/core/coder_options.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/unroll_options.h>
+#include <memory>
 
 namespace ds2p {
 
@@ -58,12 +59,16 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+struct Preprocessing;
+
 struct Model {
   Dictionaries dictionaries;
   /// Not set for bare dictionaries that ds2p did not train.
   std::optional<EncoderOptions> encoder = std::nullopt;
   /// Empty if each dictionary is one layer. A pipeline that stopped part-way holds a product, or only outer layers.
   std::vector<Span> spans = {};
+  /// What is done to signals before they meet the atoms, if anything. Whatever takes a model and signals applies it.
+  std::shared_ptr<const Preprocessing> preprocessing = nullptr;
 
   [[nodiscard]] int64_t depth() const { return std::ssize(dictionaries); }
   [[nodiscard]] int64_t features() const { return dictionaries.back().size(1); }

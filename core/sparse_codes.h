@@ -15,6 +15,10 @@ struct SparseCodes {
   at::Tensor indices;  ///< [entries] int32
   at::Tensor values;   ///< [entries] float32 or float64
   int64_t atoms = 0;
+  /// [n] each, from an `Encoder` whose preprocessing takes these from each signal. Of the methods below, only those that
+  /// pick or join whole rows keep them.
+  at::Tensor means = {};
+  at::Tensor norms_taken = {};
 
   [[nodiscard]] static SparseCodes zeros(int64_t rows, int64_t atoms, at::ScalarType dtype);
   [[nodiscard]] static SparseCodes from_dense(const at::Tensor& codes);

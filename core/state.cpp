@@ -37,6 +37,12 @@ void State::visit(SparseCodes& codes) {
   (*this)("atoms", codes.atoms);
 }
 
+bool State::holds(std::string_view name) const {
+  const std::string path = detail::child_path(path_, name);
+  const auto next = source_->lower_bound(path);
+  return next != source_->end() && (next->first == path || next->first.starts_with(path + '.'));
+}
+
 int64_t State::count(int64_t number) {
   visit(number);
   require(!restoring() || (number >= 0 && number <= std::ssize(*source_)), "the checkpoint's entry {} is damaged",

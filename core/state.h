@@ -6,7 +6,8 @@
 ///     }
 ///
 /// and that list both saves and restores them. A member is a tensor, a number, an enum, a string, an options struct,
-/// another class with an `exchange`, or an optional or vector of those.
+/// another class with an `exchange`, or an optional or vector of those. A field of an options struct that was not
+/// saved keeps its value, so such structs may grow.
 #pragma once
 
 #include <cstdint>
@@ -66,7 +67,9 @@ class State {
   template <typename T>
   void visit(T& value) {
     if constexpr (Described<T>) {
-      const auto field = [&](std::string_view key, auto member, auto&&... /*rest*/) { (*this)(key, value.*member); };
+      const auto field = [&](std::string_view key, auto member, auto&&... /*rest*/) {
+ if (!restoring() || holds(key)) (*this)(key, value.*member);
+};
       T::describe(field);
     } else if constexpr (detail::kIsOptional<T>) {
       if (count(value.has_value() ? 1 : 0) == 0) {
@@ -84,7 +87,8 @@ class State {
     }
   }
 
-  // Saves `number` and returns it, or returns the saved one.
+  [[nodiscard]] bool holds(std::string_view name) const;
+ // Saves `number` and returns it, or returns the saved one.
   int64_t count(int64_t number);
   at::Tensor required(at::Tensor tensor);
 

@@ -80,8 +80,8 @@ SavedModel interpret(const Safetensors& file) {
   SavedModel saved{model_from(read_dictionaries(file))};
   saved.model.encoder = settings.encoder;
   saved.model.spans = settings.spans;
-  saved.preprocessing.options = settings.preprocessing;
-  saved.reading = settings.reading;
+  Preprocessing steps{};
+ steps.options = settings.preprocessing;
   check_spans(saved.model);
   const int64_t features = saved.model.features();
   if (const auto patch = settings.preprocessing.patch) {
@@ -95,12 +95,16 @@ SavedModel interpret(const Safetensors& file) {
     require(found != file.tensors.end() && found->second.sizes() == shapes.at(statistic.name),
             "the tensor {} is missing or has the wrong shape", name);
     check_finite(found->second.reshape({1, -1}), name);
-    saved.preprocessing.*statistic.tensor = found->second.to(at::kDouble);
-  }
-  return saved;
+    steps.*statistic.tensor = found->second.to(at::kDouble);
+ }
+ return {saved.model, steps, settings.reading};
 }
 
 }  // namespace
+
+SavedModel::SavedModel(Model learnt, Preprocessing steps, InputRecord files) : model(std::move(learnt)), reading(std::move(files)) {
+  model.preprocessing = std::make_shared<const Preprocessing>(std::move(steps));
+}
 
 Model model_from(Dictionaries dictionaries) {
   const bool wide =
@@ -117,12 +121,12 @@ void save_model(const std::filesystem::path& path, const SavedModel& saved) {
   for (size_t l = 0; l < saved.model.dictionaries.size(); ++l)
     file.tensors[dictionary_name(l)] = saved.model.dictionaries[l];
   for (const Statistic& statistic : kStatistics) {
-    if (const at::Tensor& tensor = saved.preprocessing.*statistic.tensor; tensor.defined())
+    if (const at::Tensor& tensor = preprocessing_of(saved.model).*statistic.tensor; tensor.defined())
       file.tensors[statistic_name(statistic)] = tensor;
   }
   file.metadata[kVersionKey] = std::to_string(kFormatVersion);
   file.metadata[kSettingsKey] =
-      as_json(Settings{saved.model.encoder, saved.model.spans, saved.preprocessing.options, saved.reading})
+      as_json(Settings{saved.model.encoder, saved.model.spans, preprocessing_of(saved.model).options, saved.reading})
           .dump(-1, ' ', false, Json::error_handler_t::replace);
   write_safetensors(path, file);
 }

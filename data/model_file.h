@@ -8,11 +8,14 @@
 
 namespace ds2p {
 
-/// What a model file holds: the model, and what was done to the signals that it learnt from.
+/// What a model file holds: the model, and how the files that it learnt from were read.
 struct SavedModel {
+  SavedModel(Model whole = {}) : model(std::move(whole)) {}
+  /// For a model that was `learnt` from signals that had been through these `steps`.
+  SavedModel(Model learnt, Preprocessing steps, InputRecord files = {});
+
   Model model;
-  Preprocessing preprocessing = {};
-  InputRecord reading = {};
+  InputRecord reading;
 };
 
 /// Writes safetensors, atomically: `dictionary.1` … `dictionary.L`, with the settings in the metadata.

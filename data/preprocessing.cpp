@@ -127,4 +127,14 @@ at::Tensor Preprocessing::undo(const Prepared& prepared) const {
   return signals;
 }
 
+const Preprocessing& preprocessing_of(const Model& model) {
+  static const Preprocessing none{};
+  return model.preprocessing ? *model.preprocessing : none;
+}
+
+Model without_preprocessing(Model model) {
+  model.preprocessing.reset();
+  return model;
+}
+
 }  // namespace ds2p

@@ -7,6 +7,7 @@
 
 #include <ds2p/core/options.h>
 #include <ds2p/core/source.h>
+#include <ds2p/core/model.h>
 
 namespace ds2p {
 
@@ -70,5 +71,10 @@ struct Preprocessing {
   [[nodiscard]] Source apply_to(const Source& data) const;
   [[nodiscard]] at::Tensor undo(const Prepared& prepared) const;
 };
+
+/// One of no steps if the model has none.
+[[nodiscard]] const Preprocessing& preprocessing_of(const Model& model);
+/// The model of signals that have already been through its preprocessing.
+[[nodiscard]] Model without_preprocessing(Model model);
 
 }  // namespace ds2p

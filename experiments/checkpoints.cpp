@@ -1,11 +1,10 @@
 #include <ds2p/experiments/checkpoints.h>
 
-#include <deque>
-#include <tuple>
 
 #include <fmt/ranges.h>
 
 #include <ds2p/experiments/config_keys.h>
+#include <ds2p/training/resuming.h>
 
 namespace ds2p {
 namespace {
@@ -28,27 +27,11 @@ RunConfig config_of(const SavedCheckpoint& checkpoint) {
   return config;
 }
 
-// Files may move or be read in another way, since their contents are compared. A limit may grow, or go.
+// Files may move or be read in another way, since their contents are compared. 
 bool may_change(const std::string& key, const Json& before, const Json& now) {
   if (key == "data.path" || key == "init" || key == "truth") return before.is_null() == now.is_null();
   const auto is_key = [&](std::string_view name) { return key == fmt::format("data.{}", name); };
-  if (is_key("labels") || std::ranges::any_of(field_names<ReadOptions>(), is_key)) return true;
-  if (key == "limits.convergence") return now == false;
-  return key.starts_with("limits.") && (now.is_null() || (before.is_number() && now > before));
-}
-
-std::vector<std::string> changes_between(const Json& first, const Json& second) {
-  std::vector<std::string> changes;
-  for (std::deque<std::tuple<std::string, Json, Json>> pairs{{"", first, second}}; !pairs.empty(); pairs.pop_front()) {
-    const auto& [key, before, now] = pairs.front();
-    if (before.is_object() && now.is_object()) {
-      for (const auto& item : now.items())
-        pairs.emplace_back(detail::child_path(key, item.key()), before.value(item.key(), Json()), item.value());
-    } else if (text_of(before) != text_of(now) && !may_change(key, before, now)) {
-      changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
-    }
-  }
-  return changes;
+  return is_key("labels") || std::ranges::any_of(field_names<ReadOptions>(), is_key);
 }
 
 }  // namespace
@@ -63,7 +46,7 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, RunConfig& config, bool r
     // Version 1 made up a budget to go with a given λ.
     if (config.sparsity.empty() && !config.lambda.empty()) config.sparsity = before.sparsity;
     const std::vector<std::string> changes =
-        changes_between(as_json(with_defaults(before)), as_json(with_defaults(config)));
+        changes_between(as_json(with_defaults(before)), as_json(with_defaults(config)), may_change);
     require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one",
             folder.string(), fmt::join(changes, "; "));
   }

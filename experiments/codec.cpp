@@ -1,6 +1,5 @@
 #include <ds2p/experiments/codec.h>
 
-#include <ranges>
 #include <set>
 #include <utility>
 #include <vector>
@@ -44,7 +43,7 @@ class FileEncoder {
             rows.features(), saved_.model.features());
     require(rows.size() > 0, "{} has no rows", name);
     check_same_job(team_, identity_, rows);
-    if (rows.is_sparse() && !mask && saved_.preprocessing.keeps_zeros()) {
+    if (rows.is_sparse() && !mask && preprocessing_of(saved_.model).keeps_zeros()) {
       add_sparse_rows(rows);
       return;
     }
@@ -54,21 +53,21 @@ class FileEncoder {
     for (int64_t begin = 0; begin < rows.size(); begin += stretch) {
       const int64_t count = std::min(stretch, rows.size() - begin);
       if (!team_ || count < team_->size()) {
-        encode_range(encoder, rows, mask, name, begin, begin + count, [&](const Part& part) { keep(part); });
+        encode_range(encoder, rows, mask, name, begin, begin + count, [&](const SparseCodes& part) { keep(part); });
         continue;
       }
       const Division division(team_, count);
       const int64_t first = begin + division.position(0);
-      std::vector<Part> parts;
+      std::vector<SparseCodes> parts;
       encode_range(encoder, rows, mask, name, first, first + division.positions().numel(),
-                   [&](const Part& part) { parts.push_back(part); });
+                   [&](const SparseCodes& part) { parts.push_back(part); });
       keep(whole(parts, division));
     }
   }
 
   // `name` is the file's path within a folder, or empty.
   void add_image_file(const fs::path& path, const fs::path& name, const std::optional<Masks>& masks) {
-    const bool colour = saved_.preprocessing.options.colour;
+    const bool colour = preprocessing_of(saved_.model).options.colour;
     const int64_t size = patch_size(saved_);
     ImageFile file = open_image_file(path);
     const std::vector<at::Tensor> marks = masks ? masks->of(path, file.pages) : std::vector<at::Tensor>();
@@ -94,7 +93,7 @@ class FileEncoder {
   }
 
   void check_mask(bool masked) const {
-    require(!masked || !saved_.preprocessing.options.whiten,
+    require(!masked || !preprocessing_of(saved_.model).options.whiten,
             "the model whitens, which mixes missing entries into known ones: a mask or pixels with no data need a "
             "model that does not");
   }
@@ -103,12 +102,6 @@ class FileEncoder {
   [[nodiscard]] CodesFile finish() { return leads(team_) ? spool_.finish() : CodesFile{}; }
 
  private:
-  struct Part {
-    SparseCodes codes;
-    at::Tensor means;
-    at::Tensor norms;
-  };
-
   // The unrolled coder takes no mask, so it gives way to OMP for an image that has pixels with no data.
   const Encoder& encoder_for(int64_t rows, bool masked) {
     if (encoder_ && std::pair(rows, masked) == encoder_use_) return *encoder_;
@@ -121,63 +114,42 @@ class FileEncoder {
   }
 
   void add_sparse_rows(const Source& rows) {
-    const Preprocessing& steps = saved_.preprocessing;
+    const Preprocessing& steps = preprocessing_of(saved_.model);
     for (int64_t begin = 0; begin < rows.size(); begin += kRowsBetweenMeetings) {
       const int64_t end = std::min(begin + kRowsBetweenMeetings, rows.size());
       const Source some = rows.subset(at::arange(begin, end)).divided({team_, end - begin});
-      const SparseCodes codes = encode_all(saved_.model, steps.apply_to(some)).codes;
-      keep({codes,
-            {},
-            steps.least_norm.defined() ? rows.norms(begin, end).clamp_min(steps.least_norm.item()) : at::Tensor()});
+      SparseCodes codes = encode_all(saved_.model, some).codes;
+      if (steps.least_norm.defined()) codes.norms_taken = rows.norms(begin, end).clamp_min(steps.least_norm.item());
+      keep(codes);
     }
   }
 
   void encode_range(const Encoder& encoder, const Source& rows, const std::optional<Source>& mask,
                     const std::string& name, int64_t begin, int64_t end,
-                    const std::function<void(const Part&)>& take) const {
-    const at::ScalarType dtype = saved_.model.dictionaries.front().scalar_type();
+                    const std::function<void(const SparseCodes&)>& take) const {
     const auto encode_block = [&](const Block& block, int /*worker*/) {
       const at::Tensor missing = mask ? mask->slice(begin + block.begin, begin + block.end) != 0 : at::Tensor();
       at::Tensor signals = rows.slice(begin + block.begin, begin + block.end);
       if (mask) signals = signals.masked_fill(missing, 0);
       check_finite(signals, name, begin + block.begin);
-      return encode(encoder, signals.to(at::promote_types(signals.scalar_type(), dtype)), missing);
+      return encoder.encode(signals, missing);
     };
     reduce_blocks(end - begin, Source::kBlockRows, encode_block, take);
   }
 
-  [[nodiscard]] static Part whole(const std::vector<Part>& parts, const Division& division) {
-    const auto all = [&]<typename T>(T Part::* member) {
-      const auto values = parts | std::views::transform(member);
-      return std::vector<T>(values.begin(), values.end());
-    };
-    const auto joined = [&](at::Tensor Part::* extra) {
-      return (parts.front().*extra).defined() ? division.whole(at::cat(all(extra))) : at::Tensor();
-    };
-    return {division.whole(SparseCodes::concatenate(all(&Part::codes))), joined(&Part::means), joined(&Part::norms)};
+  [[nodiscard]] static SparseCodes whole(const std::vector<SparseCodes>& parts, const Division& division) {
+    const SparseCodes own = SparseCodes::concatenate(parts);
+    SparseCodes all = division.whole(own);
+    if (own.means.defined()) all.means = division.whole(own.means);
+    if (own.norms_taken.defined()) all.norms_taken = division.whole(own.norms_taken);
+    return all;
   }
 
-  void keep(const Part& part) {
+  void keep(const SparseCodes& part) {
     if (!leads(team_)) return;
-    spool_.append(part.codes);
+    spool_.append(part);
     spool_.append(kMeans, part.means);
-    spool_.append(kNorms, part.norms);
-  }
-
-  // A sample's own mean and norm count its missing entries too, so those are guessed, and the guess is then refined.
-  [[nodiscard]] Part encode(const Encoder& encoder, at::Tensor signals, const at::Tensor& missing) const {
-    constexpr int kRefinements = 2;
-    const Preprocessing& steps = saved_.preprocessing;
-    const bool guessing = missing.defined() && (steps.options.remove_mean.value_or(false) || steps.options.normalise);
-    if (guessing)
-      signals = at::where(missing, signals.sum(1, true) / missing.logical_not().sum(1, true).clamp_min(1), signals);
-    for (int round = 0;; ++round) {
-      Prepared prepared = steps.apply(signals);
-      const SparseCodes codes = encoder.encode(prepared.signals, missing);
-      if (!guessing || round == kRefinements) return {codes, prepared.means, prepared.norms};
-      prepared.signals = encoder.decode(codes);
-      signals = at::where(missing, steps.undo(prepared), signals);
-    }
+    spool_.append(kNorms, part.norms_taken);
   }
 
   const SavedModel& saved_;
@@ -219,14 +191,14 @@ Source decoded_rows(const SavedModel& saved, const CodesFile& file) {
   const at::Tensor atoms = product(saved.model.dictionaries).contiguous();
   require(file.codes.atoms == atoms.size(0), "the codes are over {} atoms, but the model has {}", file.codes.atoms,
           atoms.size(0));
-  const Preprocessing& steps = saved.preprocessing;
-  const at::Tensor means = per_sample(file, kMeans, steps.options.remove_mean.value_or(false));
-  const at::Tensor norms = per_sample(file, kNorms, steps.options.normalise);
-  return {file.codes.rows(), atoms.size(1), [=, all_codes = file.codes](const at::Tensor& rows) {
-            const auto pick = [&](const at::Tensor& all) { return all.defined() ? all.index_select(0, rows) : all; };
-            SparseCodes codes = all_codes.select(rows);
+  const Preprocessing& steps = preprocessing_of(saved.model);
+  SparseCodes all = file.codes;
+  all.means = per_sample(file, kMeans, steps.options.remove_mean.value_or(false));
+  all.norms_taken = per_sample(file, kNorms, steps.options.normalise);
+  return {all.rows(), atoms.size(1), [=](const at::Tensor& rows) {
+            SparseCodes codes = all.select(rows);
             codes.values = codes.values.to(atoms.dtype());
-            return steps.undo({reconstruct(codes, atoms), pick(means), pick(norms)});
+            return decoded(codes, atoms, steps);
           }};
 }
 

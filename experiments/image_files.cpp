@@ -32,8 +32,8 @@ at::Tensor painted(const Image& mask, bool lossy) {
 
 int64_t patch_size(const SavedModel& saved) {
   const int64_t features = saved.model.features();
-  const int64_t size = saved.preprocessing.options.patch.value_or(std::llround(std::sqrt(features)));
-  require(size * size * saved.preprocessing.options.channels() == features,
+  const int64_t size = preprocessing_of(saved.model).options.patch.value_or(std::llround(std::sqrt(features)));
+  require(size * size * preprocessing_of(saved.model).options.channels() == features,
           "the model's {} features are not a square patch, so it cannot code an image", features);
   return size;
 }

@@ -104,16 +104,16 @@ Inputs::Inputs(RunConfig config, const TeamPointer& team, const Note& note)
 // A trained model goes on with its own preprocessing, since its atoms mean nothing under another.
 void Inputs::choose_preprocessing(bool images) {
   PreprocessingOptions& steps = config_.data.preprocessing;
-  const bool inherits = init_ && (init_->model.encoder || init_->preprocessing.options != PreprocessingOptions{});
-  if (inherits && steps == PreprocessingOptions{}) steps = init_->preprocessing.options;
+  const bool inherits = init_ && (init_->model.encoder || preprocessing_of(init_->model).options != PreprocessingOptions{});
+  if (inherits && steps == PreprocessingOptions{}) steps = preprocessing_of(init_->model).options;
   if (images) steps.patch = steps.patch.value_or(kDefaultPatch);
   steps.remove_mean = steps.remove_mean.value_or(images);
   if (!inherits) return;
-  require(steps == init_->preprocessing.options,
+  require(steps == preprocessing_of(init_->model).options,
           "the starting model was trained with the preprocessing {}, not {}: leave data.preprocessing out, and give "
           "the same kind of data",
-          as_json(init_->preprocessing.options).dump(), as_json(steps).dump());
-  inherited_ = init_->preprocessing;
+          as_json(preprocessing_of(init_->model).options).dump(), as_json(steps).dump());
+  inherited_ = preprocessing_of(init_->model);
 }
 
 void Inputs::open_data(bool images) {

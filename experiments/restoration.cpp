@@ -143,7 +143,7 @@ std::string doubt_about(double sigma, const Piece& piece) {
 // [atoms, channels, size, size], as they look in an image.
 at::Tensor patch_atoms(const SavedModel& saved) {
   const SerialScope serial;
-  const at::Tensor atoms = saved.preprocessing.unwhiten(product(saved.model.dictionaries).to(at::kDouble));
+  const at::Tensor atoms = preprocessing_of(saved.model).unwhiten(product(saved.model.dictionaries).to(at::kDouble));
   const int64_t size = patch_size(saved);
   return atoms.reshape({atoms.size(0), size, size, -1}).permute({0, 3, 1, 2});
 }

@@ -48,7 +48,7 @@ struct Job {
 };
 
 Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& scorer, const Watch& outer) {
-  Watch watch{.interrupt = outer.interrupt, .resume = job.checkpoints.stages()};
+  Watch watch{.interrupt = outer.interrupt, .resume = job.checkpoints.stages(), .inputs = problem.data_fingerprint + problem.start_fingerprint};
   if (leads(job.out.team)) {
     watch.observe = [&](const Progress& progress) {
       if (outer.observe) outer.observe(progress);

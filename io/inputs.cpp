@@ -78,15 +78,13 @@ std::optional<SavedModel> published_decoder(const Archive& archive) {
   };
   if (std::ranges::count_if(archive.entries, is_decoder) != 1) return std::nullopt;
   const auto& [name, weights] = *std::ranges::find_if(archive.entries, is_decoder);
-  SavedModel saved{model_from({weights.read().read()})};
+  const Model model = model_from({weights.read().read()});
   const auto bias = archive.entries.find(name.substr(0, name.rfind('W')) + "b_dec");
-  if (bias == archive.entries.end()) return saved;
-  saved.preprocessing = {
-      {.remove_mean = false, .centre = true}, bias->second.read().read().to(at::kDouble).flatten(), {}, {}, {}};
-  require(saved.preprocessing.mean.numel() == saved.model.features(), "W_dec has {} features, but b_dec has {}",
-          saved.model.features(), saved.preprocessing.mean.numel());
-  check_finite(saved.preprocessing.mean.unsqueeze(0), "b_dec");
-  return saved;
+  if (bias == archive.entries.end()) return model;
+  const at::Tensor mean = bias->second.read().read().to(at::kDouble).flatten();
+  require(mean.numel() == model.features(), "W_dec has {} features, but b_dec has {}", model.features(), mean.numel());
+  check_finite(mean.unsqueeze(0), "b_dec");
+  return SavedModel(model, {{.remove_mean = false, .centre = true}, mean, {}, {}, {}});
 }
 
 }  // namespace

@@ -48,6 +48,15 @@ std::vector<at::Tensor> LinearDecoderImpl::layers(const at::Tensor& codes) const
   return hidden;
 }
 
+Dictionaries LinearDecoderImpl::copies() const {
+  Dictionaries all;
+  for (const at::Tensor& layer : dictionaries) {
+    all.push_back(layer.detach().to(at::kCPU, at::promote_types(layer.scalar_type(), at::kFloat),
+                                       /*non_blocking=*/false, /*copy=*/true));
+  }
+  return all;
+}
+
 void LinearDecoderImpl::assign(const Dictionaries& values) {
   check_stack(values);
   require(atom_counts(values) == options.atoms && values.back().size(1) == options.features,
@@ -123,6 +132,13 @@ at::Tensor SparseAutoencoderImpl::forward(const at::Tensor& signals) {
 
 std::vector<at::Tensor> SparseAutoencoderImpl::encode_layers(const at::Tensor& signals) const {
   return encoder->encode_layers(signals, decoder->dictionaries);
+}
+
+SavedModel SparseAutoencoderImpl::saved() const {
+  const at::Tensor lambda = encoder->lambda().detach().cpu();
+  EncoderOptions coder{.coder = Coder::kUnrolled, .unrolled = encoder->options.unroll};
+  coder.unrolled.lambda.assign(lambda.const_data_ptr<double>(), lambda.const_data_ptr<double>() + lambda.numel());
+  return Model{decoder->copies(), coder};
 }
 
 }  // namespace ds2p

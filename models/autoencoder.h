@@ -14,6 +14,7 @@
 
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/unroll_options.h>
+#include <ds2p/data/model_file.h>
 
 namespace ds2p {
 
@@ -52,7 +53,9 @@ class LinearDecoderImpl : public torch::nn::Cloneable<LinearDecoderImpl> {
   /// h_1 = codes, h_2 … h_L, and last the signals.
   [[nodiscard]] std::vector<at::Tensor> layers(const at::Tensor& codes) const;
 
-  /// Copies in dictionaries of this module's shapes, as they are. The module takes their type.
+  /// Copies of the dictionaries on the CPU, in float32 or float64.
+ [[nodiscard]] Dictionaries copies() const;
+ /// Copies in dictionaries of this module's shapes, as they are. The module takes their type.
   void assign(const Dictionaries& values);
   /// Call before an optimiser's step. Removes each atom's gradient along itself, which `project` would only undo.
   void project_gradients();
@@ -126,6 +129,9 @@ class SparseAutoencoderImpl : public torch::nn::Cloneable<SparseAutoencoderImpl>
   [[nodiscard]] at::Tensor encode(const at::Tensor& signals) const { return encode_layers(signals).front(); }
   /// Every layer's codes, the deepest first.
   [[nodiscard]] std::vector<at::Tensor> encode_layers(const at::Tensor& signals) const;
+
+  /// A copy of the model as it is now, with the λ that it has learnt, for `save_model` or `Encoder`.
+  [[nodiscard]] SavedModel saved() const;
 
   LinearDecoder decoder = nullptr;
   MlFistaEncoder encoder = nullptr;

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
+#include <algorithm>
 
 namespace ds2p {
 
@@ -24,6 +25,11 @@ at::Tensor with_axes_of(const at::Tensor& batch, const at::Tensor& rows) {
   std::vector<int64_t> shape = batch.sizes().vec();
   shape.back() = rows.size(1);
   return rows.reshape(shape);
+}
+
+bool has_tangent(const at::Tensor& signals, at::TensorList others) {
+  const auto is_followed = [](const at::Tensor& tensor) { return tensor._fw_grad(/*level=*/0).defined(); };
+  return is_followed(signals) || std::ranges::any_of(others, is_followed);
 }
 
 }  // namespace ds2p

@@ -15,4 +15,7 @@ namespace ds2p {
 /// rows [n, m] -> […, m], with the leading axes of `batch`.
 [[nodiscard]] at::Tensor with_axes_of(const at::Tensor& batch, const at::Tensor& rows);
 
+/// Whether forward-mode differentiation is following any of them.
+[[nodiscard]] bool has_tangent(const at::Tensor& signals, at::TensorList others);
+
 }  // namespace ds2p

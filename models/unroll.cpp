@@ -11,6 +11,7 @@
 #include <ds2p/core/scopes.h>
 #include <ds2p/kernels/unroll_op.h>
 #include <ds2p/models/batch_axes.h>
+#include <span>
 
 namespace ds2p {
 namespace {
@@ -26,19 +27,17 @@ std::vector<double> fista_momenta(int64_t iterations, double cap) {
   return momenta;
 }
 
-// Each iteration's λ as a multiple of the final one.
-std::vector<double> continuation(const UnrollOptions& options) {
-  std::vector<double> factors;
-  double factor = options.lambda.front() > 0 ? options.lambda_start / options.lambda.front() : 1;
-  for (; std::ssize(factors) < options.iterations; factor *= options.lambda_decay)
-    factors.push_back(std::max(factor, 1.0));
-  return factors;
+// Each iteration's λ as a multiple of layer 1's final one, `lambda` []: [iterations] float64, on the CPU.
+at::Tensor continuation(const UnrollOptions& options, const at::Tensor& lambda) {
+  if (options.lambda_start == 0 || lambda.item<double>() == 0) return at::ones({options.iterations}, at::kDouble);
+  const at::Tensor first = at::tensor({options.lambda_start}) / lambda.to(at::kCPU, at::kDouble);
+  return at::cat({first, at::full({options.iterations - 1}, options.lambda_decay, at::kDouble)}).cumprod(0).clamp_min(1);
 }
 
-std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorList dictionaries,
-                                        const at::Tensor& lambda, at::ArrayRef<double> steps, int64_t one_sided,
+std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorList dictionaries, const at::Tensor& lambda,
+                                        const at::Tensor& multiples, at::ArrayRef<double> steps, int64_t one_sided,
                                         const UnrollOptions& options) {
-  const std::vector<double> factors = continuation(options);
+  const std::span factors(multiples.const_data_ptr<double>(), multiples.numel());
   const Recurrence recurrence{
       .steps = steps.vec(),
       .momenta = fista_momenta(options.iterations,
@@ -50,8 +49,8 @@ std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorLis
           std::max<int64_t>(options.iterations - options.gradient_steps.value_or(options.iterations), 0)};
   // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
   const at::Tensor step_products = at::tensor(steps).flip(0).cumprod(0).flip(0);
-  const at::Tensor thresholds = at::outer(at::tensor(factors), step_products).to(signals.options()) * lambda;
-  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals);
+  const at::Tensor thresholds = at::outer(multiples, step_products).to(signals.options()) * lambda;
+  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals) && !has_tangent(signals, dictionaries) && !has_tangent(thresholds, {});
   return (fused ? fused_unroll : reference_unroll)(signals, dictionaries, thresholds, recurrence);
 }
 
@@ -93,7 +92,9 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   const NoAutocast no_autocast;
   const int64_t depth = std::ssize(dictionaries);
   const at::Tensor given = at::tensor(lambda_by_layer(options.lambda, depth));
-  const at::Tensor weights = (lambda.defined() ? lambda : given).to(signals.options());
+  const at::Tensor& exact = lambda.defined() ? lambda : given;
+ const at::Tensor multiples = continuation(options, exact[0]);
+ const at::Tensor weights = exact.to(signals.options());
   const std::vector<double> steps = step_sizes(dictionaries, options.step_sizes);
   const int64_t one_sided = nonnegative_layers(options.nonnegative, depth);
 
@@ -101,10 +102,10 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   if (options.cascade) {
     for (int64_t l = depth - 1; l >= 0; --l) {
       rows = codes[l] =
-          unroll_together(rows, dictionaries[l], weights[l], steps[l], l < one_sided ? 1 : 0, options).front();
+          unroll_together(rows, dictionaries[l], weights[l], multiples, steps[l], l < one_sided ? 1 : 0, options).front();
     }
   } else {
-    codes = unroll_together(rows, dictionaries, weights, steps, one_sided, options);
+    codes = unroll_together(rows, dictionaries, weights, multiples, steps, one_sided, options);
   }
   for (at::Tensor& layer : codes) layer = with_axes_of(signals, layer);
   return codes;

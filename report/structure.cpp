@@ -19,7 +19,7 @@ constexpr int64_t kMaxParts = 8;
 constexpr int64_t kMaxDrawnFeatures = 256;
 constexpr int64_t kMaxBins = 24;
 
-std::optional<int64_t> patch_of(const Run& run) { return run.saved.preprocessing.options.patch; }
+std::optional<int64_t> patch_of(const Run& run) { return preprocessing_of(run.saved.model).options.patch; }
 
 // The atoms of layer `l` as signals.
 at::Tensor signals_of(const Model& model, int64_t l) { return product(at::TensorList(model.dictionaries).slice(l)); }

@@ -21,7 +21,7 @@ CoderOptions chosen_options(const EncoderOptions& options) {
 
 }  // namespace
 
-Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(model.dictionaries) {
+Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(model.dictionaries), steps_(preprocessing_of(model)) {
   if (!model.encoder) refuse("the model does not say how to encode: choose a coder");
   options_ = *model.encoder;
   validate(options_, "encoder");
@@ -41,6 +41,38 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
           "signals must be [n, {}] to fit the model", product_.size(1));
   const SerialScope serial;
   const at::NoGradGuard no_grad;
+  const PreprocessingOptions& steps = steps_.options;
+  if (steps_.keeps_zeros() && !steps.normalise) return encode_prepared(signals, missing);
+  at::Tensor rows = signals.to(at::kCPU, at::promote_types(signals.scalar_type(), product_.scalar_type()));
+  if (missing.defined()) {
+    require(!steps.whiten, "the model whitens, which mixes missing entries into known ones: a mask needs a model that does not");
+    require(missing.scalar_type() == at::kBool && missing.sizes() == rows.sizes(), "missing must be bool, and shaped like the signals");
+    rows = rows.masked_fill(missing, 0);
+  }
+  // A sample's own mean and norm count its missing entries too, so those are guessed, and the guess is then refined.
+  constexpr int kRefinements = 2;
+  const bool guessing = missing.defined() && (steps.remove_mean.value_or(false) || steps.normalise);
+  if (guessing) rows = at::where(missing, rows.sum(1, true) / missing.logical_not().sum(1, true).clamp_min(1), rows);
+  for (int round = 0;; ++round) {
+    const Prepared prepared = steps_.apply(rows);
+    SparseCodes codes = encode_prepared(prepared.signals, missing);
+    codes.means = prepared.means;
+    codes.norms_taken = prepared.norms;
+    if (!guessing || round == kRefinements) return codes;
+    rows = at::where(missing, decode(codes), rows);
+  }
+}
+
+at::Tensor Encoder::decode(const SparseCodes& codes) const { return decoded(codes, product_, steps_); }
+
+at::Tensor decoded(const SparseCodes& codes, const at::Tensor& atoms, const Preprocessing& steps) {
+  require((codes.means.defined() || !steps.options.remove_mean.value_or(false)) && (codes.norms_taken.defined() || !steps.options.normalise),
+          "the model takes away each sample's mean or norm, and these codes do not hold them");
+  const SerialScope serial;
+  return steps.undo({reconstruct(codes, atoms), codes.means, codes.norms_taken});
+}
+
+SparseCodes Encoder::encode_prepared(const at::Tensor& signals, const at::Tensor& missing) const {
   const at::Tensor rows = signals.to(product_.options());
   SparseCodes codes;
   if (coder_) {
@@ -86,9 +118,9 @@ SparseCodes Encoder::with_omp_where_better(const at::Tensor& rows, const at::Ten
 
 std::pair<Model, Source> reduced(Model model, const Source& samples) {
   const SerialScope serial;
-  const Reduction small = reduced(model.dictionaries.back(), samples);
+  const Reduction small = reduced(model.dictionaries.back(), model.preprocessing ? model.preprocessing->apply_to(samples) : samples);
   model.dictionaries.back() = small.dictionary;
-  return {model, small.samples};
+  return {without_preprocessing(model), small.samples};
 }
 
 Coding encode_all(const Model& model, const Source& samples) {

@@ -85,9 +85,11 @@ struct Watch {
   std::function<void(const Checkpoint&)> save = nullptr;
   /// Left out, 2 s, or longer if saving would take over a fiftieth of the time.
   std::optional<double> seconds_between_saves = std::nullopt;
-  /// Go on from here, to the very model of a run that was never stopped. The data, the start and the options must be
-  /// the same, except for larger limits.
-  Checkpoint resume = {};
+  /// Go on from here, to the very model of a run that was never stopped. Other data, another start and other options are
+ /// refused, except for larger limits.
+ Checkpoint resume = {};
+ /// What identifies the data and the start, for a caller that knows. Left out, saving or resuming takes a hash of both.
+ std::optional<std::string> inputs = std::nullopt;
 };
 
 /// Seconds since it was made, less those for which it was paused.

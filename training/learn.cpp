@@ -13,6 +13,7 @@
 #include <ds2p/training/encoder.h>
 #include <ds2p/training/preflight.h>
 #include <ds2p/training/recipe.h>
+#include <ds2p/training/resuming.h>
 
 namespace ds2p {
 namespace {
@@ -41,6 +42,20 @@ std::optional<EncoderOptions> settled_encoder(Model model, const Source& data, c
   return codes().mean_nonzeros() > kSlack * budget ? EncoderOptions{.omp = encoder.omp} : encoder;
 }
 
+// Its checkpoints record the job, and it resumes from no other's.
+Watch for_job(Watch watch, const LearnOptions& options, const Dictionaries& start, const Source& data) {
+  // A team hashes together, though only its leader may save.
+  if (!watch.save && watch.resume.empty() && !data.division().team()) return watch;
+  const JobRecord job{options, watch.inputs ? *watch.inputs : fingerprint_of_inputs(start, data)};
+  job.check(watch.resume);
+  if (!watch.save) return watch;
+  watch.save = [job, save = watch.save](Checkpoint checkpoint) {
+    job.add_to(checkpoint);
+    save(checkpoint);
+  };
+  return watch;
+}
+
 }  // namespace
 
 Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries& start, const Watch& watch) {
@@ -49,10 +64,11 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
   const CancelScope shield(nullptr);
   const LearnOptions resolved = resolve(options, data.features(), start);
   const Survey found = survey(data);
+ const Watch checked = for_job(watch, resolved, start, data);
   check_run(found.nonzero, found.scale, resolved, start);
   const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type()).cached();
   const std::unique_ptr<Learner> learner = make_learner(resolved, samples, found.scale, start);
-  const Summary summary = fit(*learner, samples, resolved.limits, resolved.seed, watch, clock);
+  const Summary summary = fit(*learner, samples, resolved.limits, resolved.seed, checked, clock);
   Model model = learner->model();
   if (model.encoder && model.encoder->cutoff) model.encoder->at_least_omp = true;
   if (summary.stop() == Stop::kDiverged || summary.stop() == Stop::kInterrupted)
@@ -66,7 +82,7 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
 }
 
 StreamLearner::StreamLearner(LearnOptions options, Dictionaries start)
-    : options_(std::move(options)), start_(std::move(start)) {
+    : given_(options), options_(std::move(options)), start_(std::move(start)) {
   require(traits_of(options_.method).batches, "method {} needs all the data at once: use learn()",
           name_of(options_.method));
   require(!options_.search.value_or(false), "the search needs all the data at once: use learn()");
@@ -89,14 +105,43 @@ Step StreamLearner::update(const at::Tensor& signals) {
   const bool enough = rows.size(0) >= (learner_ || !start_.empty() ? 1 : std::ranges::max(options_.atoms));
   held_ = enough ? rows.new_empty({0, features}) : rows;
   if (!enough) return {};
-  if (!learner_) scale_ = survey(rows).scale;
-  const Source batch = rescaled(rows, scale_, options_.scalar_type()).cached();
-  if (!learner_) {
-    options_.batch_size = signals.size(0);
-    check_run(rows, scale_, options_, start_);
-    learner_ = make_learner(options_, batch, scale_, start_);
-  }
-  return learner_->step(batch);
+  if (!learner_) begin(rows.clone(), signals.size(0));
+  return learner_->step(rescaled(rows, scale_, options_.scalar_type()).cached());
+}
+
+void StreamLearner::begin(at::Tensor rows, int64_t batch_size) {
+  first_ = std::move(rows);
+  scale_ = survey(first_).scale;
+  options_.batch_size = batch_size;
+  check_run(first_, scale_, options_, start_);
+  learner_ = make_learner(options_, rescaled(first_, scale_, options_.scalar_type()).cached(), scale_, start_);
+}
+
+// The learner is made again from the rows that it began with, and then given its state.
+void StreamLearner::exchange(State& state) {
+  state("held", held_);
+  state("first", first_);
+  if (state.restoring() && held_.defined()) options_ = resolve(options_, held_.size(1), start_);
+  int64_t batch_size = options_.batch_size.value_or(0);
+  state("batch_size", batch_size);
+  if (!first_.defined()) return;
+  if (state.restoring()) begin(first_, batch_size);
+  state("learner", *learner_);
+}
+
+Checkpoint StreamLearner::checkpoint() {
+  Checkpoint saved{State::save(*this)};
+  JobRecord{given_, fingerprint_of_inputs(start_, std::nullopt)}.add_to(saved);
+  return saved;
+}
+
+void StreamLearner::resume(const Checkpoint& checkpoint) {
+  const TrainingScope scope;
+  require(checkpoint.size() == 1 && checkpoint.front().contains("batch_size"), "the checkpoint is not a StreamLearner's");
+  JobRecord{given_, fingerprint_of_inputs(start_, std::nullopt)}.check(checkpoint);
+  StreamLearner fresh(given_, start_);
+  State::restore(checkpoint.front(), fresh);
+  *this = std::move(fresh);
 }
 
 Model StreamLearner::model() const {

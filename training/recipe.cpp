@@ -98,7 +98,9 @@ class Recipe final : public Learner {
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return current_->batch_size(); }
   Step step(const Source& batch) override {
     if (fault_) throw Divergence(*fault_);
-    return current_->step(batch);
+    Step taken = current_->step(batch);
+ if (taken.measures.contains("lambda")) taken.measures["lambda"] *= scale_;
+ return taken;
   }
   void exchange(State& state) override { current_->exchange(state); }
 

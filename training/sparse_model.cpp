@@ -16,7 +16,10 @@ EncoderOptions chosen_encoder(const Model& model, const SparseModelOptions& opti
   const std::optional<EncoderOptions>& chosen = options.encoder ? options.encoder : model.encoder;
   if (!chosen) refuse("the model does not say how to encode: give options.encoder");
   validate(*chosen, "options.encoder");
-  return *chosen;
+  EncoderOptions encoder = *chosen;
+  // Any other coder's model still records the budget that it was trained to.
+  if (model.encoder && encoder.coder != Coder::kOmp && !encoder.at_least_omp) encoder.omp.sparsity = model.encoder->omp.sparsity;
+  return encoder;
 }
 
 // The constraints that the dictionaries meet now, so that `project` keeps to them in further training.
@@ -37,15 +40,6 @@ SupportEquations equations_of(const EncoderOptions& encoder) {
   return {encoder.coder == Coder::kLasso ? encoder.lasso.ridge : 0, encoder.coder == Coder::kThreshold};
 }
 
-Dictionaries cpu_copies(const Dictionaries& dictionaries) {
-  Dictionaries copies;
-  for (const at::Tensor& layer : dictionaries) {
-    copies.push_back(layer.detach().to(at::kCPU, at::promote_types(layer.scalar_type(), at::kFloat),
-                                       /*non_blocking=*/false, /*copy=*/true));
-  }
-  return copies;
-}
-
 }  // namespace
 
 SparseModelImpl::SparseModelImpl(const SavedModel& saved, const SparseModelOptions& options)
@@ -53,7 +47,7 @@ SparseModelImpl::SparseModelImpl(const SavedModel& saved, const SparseModelOptio
       encoder(chosen_encoder(saved.model, options)),
       shape_(shape_of(saved.model, encoder.nonnegative())),
       spans_(saved.model.spans),
-      preprocessing_(saved.preprocessing) {
+      preprocessing_(preprocessing_of(saved.model)), reading_(saved.reading) {
   SparseModelImpl::reset();
   decoder->assign(saved.model.dictionaries);
 }
@@ -86,12 +80,12 @@ at::Tensor SparseModelImpl::encode(const at::Tensor& signals) const {
 }
 
 SavedModel SparseModelImpl::saved() const {
-  SavedModel copy{{cpu_copies(decoder->dictionaries), encoder, spans_}, preprocessing_};
+  Preprocessing steps = preprocessing_;
   for (const Statistic& statistic : kStatistics) {
-    at::Tensor& tensor = copy.preprocessing.*statistic.tensor;
+    at::Tensor& tensor = steps.*statistic.tensor;
     if (tensor.defined()) tensor = tensor.to(at::kCPU, at::kDouble).clone();
   }
-  return copy;
+  return {{decoder->copies(), encoder, spans_}, steps, reading_};
 }
 
 Prepared SparseModelImpl::prepare(const at::Tensor& signals) const {
@@ -101,7 +95,8 @@ Prepared SparseModelImpl::prepare(const at::Tensor& signals) const {
 at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const Dictionaries& dictionaries = decoder->dictionaries;
   if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
-  const SparseCodes codes = Encoder({cpu_copies(dictionaries), encoder}, rows.size(0)).encode(rows);
+  require(!has_tangent(rows, dictionaries), "only the unrolled coder has forward-mode derivatives: use backward mode");
+ const SparseCodes codes = Encoder({decoder->copies(), encoder}, rows.size(0)).encode(rows);
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
   if (!wanted || !at::GradMode::is_enabled()) return codes.to_dense().to(rows.options());
   return with_implicit_gradient(codes, rows, product(dictionaries), equations_of(encoder));

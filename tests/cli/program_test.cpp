@@ -118,8 +118,8 @@ TEST_F(Program, AnImageSurvivesEncodeAndDecodeThroughAllThePreprocessing) {
   // Going on from the model needs neither its sizes nor its preprocessing again.
   run_well({"train", "--data", image, "--init", scratch / "run", "--method", "online", "--steps", "2", "--out",
             scratch / "more"});
-  EXPECT_THAT(open_model(scratch / "more").preprocessing.whitening,
-              tensor_eq(open_model(scratch / "run").preprocessing.whitening));
+  EXPECT_THAT(preprocessing_of(open_model(scratch / "more").model).whitening,
+              tensor_eq(preprocessing_of(open_model(scratch / "run").model).whitening));
 }
 
 TEST_F(Program, BadRequestsAreRefusedBeforeAnyWork) {

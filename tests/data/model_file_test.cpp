@@ -57,9 +57,9 @@ TEST(ModelFile, KeepsTheDictionariesTheEncoderAndThePreprocessing) {
   for (const int l : {0, 1}) EXPECT_THAT(loaded.model.dictionaries[l], tensor_eq(saved.model.dictionaries[l]));
   EXPECT_EQ(loaded.model.encoder.value_or(EncoderOptions{}).lasso.lambda, 0.1 + 0.2);
   EXPECT_EQ(loaded.model.spans, saved.model.spans);
-  const Prepared prepared = loaded.preprocessing.apply(signals);
-  EXPECT_THAT(prepared.signals, tensor_eq(saved.preprocessing.apply(signals).signals));
-  EXPECT_THAT(loaded.preprocessing.undo(prepared), TensorNear(signals, 1e-13));
+  const Prepared prepared = preprocessing_of(loaded.model).apply(signals);
+  EXPECT_THAT(prepared.signals, tensor_eq(preprocessing_of(saved.model).apply(signals).signals));
+  EXPECT_THAT(preprocessing_of(loaded.model).undo(prepared), TensorNear(signals, 1e-13));
 }
 
 TEST(ModelFile, OpensBareTensorsLaidOutByTheSpecification) {

@@ -20,11 +20,10 @@ TEST(OldModels, VersionOneEncodesAndDecodesAsItDid) {
        {std::pair<std::string, std::string>{"run", "run/model.safetensors"}, {"altmin", "altmin.safetensors"}}) {
     const SavedModel saved = load_model(fixture("version-1/" + file));
     const Encoder encoder(saved.model);
-    Prepared prepared = saved.preprocessing.apply(expected.at("signals"));
-    const SparseCodes codes = encoder.encode(prepared.signals);
+    const Encoder encoder(saved.model);
+    const SparseCodes codes = encoder.encode(expected.at("signals"));
     EXPECT_THAT(codes.to_dense(), TensorNear(expected.at(name + ".codes"), 1e-4)) << name;
-    prepared.signals = encoder.decode(codes);
-    EXPECT_THAT(saved.preprocessing.undo(prepared), TensorNear(expected.at(name + ".decoded"), 1e-4)) << name;
+    EXPECT_THAT(encoder.decode(codes), TensorNear(expected.at(name + ".decoded"), 1e-4)) << name;
   }
 }
 

@@ -213,7 +213,7 @@ TEST_F(Formats, AModelMayBeAPublishedDecoderOneTensorOrASparseMatrix) {
        {}});
   const SavedModel saved = open_model(scratch / "sae.safetensors");
   EXPECT_THAT(saved.model.dictionaries.front(), tensor_eq(counted));
-  EXPECT_THAT(saved.preprocessing.apply(counted).signals, tensor_eq(counted - counted[1]));
+  EXPECT_THAT(preprocessing_of(saved.model).apply(counted).signals, tensor_eq(counted - counted[1]));
   write_safetensors(scratch / "one.safetensors", {{{"atoms", counted}}, {}});
   EXPECT_THAT(open_model(scratch / "one.safetensors").model.dictionaries.front(), tensor_eq(counted));
   write_codes(scratch / "sparse.npz", {SparseCodes::from_dense(sparse.to(at::kFloat))});

@@ -114,7 +114,7 @@ TEST(WideData, IsWhitenedAsByTheWholeMatrixWithNoneStored) {
   const at::Tensor whitening = (vectors / (values + 0.1 * values.mean()).sqrt()).mm(vectors.t());
   const test::Scratch scratch;
   save_model(scratch / "model", {{{at::eye(50)}}, Preprocessing::fit({.centre = true, .whiten = true}, rows)});
-  const Preprocessing steps = load_model(scratch / "model").preprocessing;
+  const Preprocessing steps = preprocessing_of(load_model(scratch / "model").model);
   EXPECT_FALSE(steps.whitening.defined());
   const at::Tensor fresh = gaussian({7, 50}, 1);
   EXPECT_THAT(steps.apply(fresh).signals, TensorNear((fresh - rows.mean(0)).mm(whitening), 1e-9));
