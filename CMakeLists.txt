@@ -47,6 +47,7 @@ add_subdirectory(core)
 add_subdirectory(data)
 add_subdirectory(kernels)
 add_subdirectory(algorithms)
+add_subdirectory(analysis)
 add_subdirectory(models)
 add_subdirectory(training)
 

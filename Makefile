@@ -112,6 +112,7 @@ check-python: build bench-env
 	build/bin/ds2p encode build/python/run build/python/data.npy --out build/python/own.npz
 	.env-bench/bin/python examples/unroll.py build/lib/libds2p.so build/python/run/model.safetensors \
 	  build/python/data.npy build/python/own.npz
+	.env-bench/bin/python tests/trace_ops.py build/lib/libds2p.so
 
 clean:
 	@if ls build/CMakeCache.txt build/*/CMakeCache.txt 2>/dev/null | grep -q .; then rm -rf build; \

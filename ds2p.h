@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/algorithms/diagnosis.h>
+#include <ds2p/analysis/diagnosis.h>
 #include <ds2p/core/recovery.h>
 #include <ds2p/data/checkpoint_file.h>
 #include <ds2p/data/generator.h>

@@ -10,7 +10,7 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/kernels/cpu/coder.h>
+#include <ds2p/kernels/cpu/coders/coder.h>
 #include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {

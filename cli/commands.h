@@ -9,9 +9,9 @@
 #include <vector>
 
 #include <ds2p/core/options_json.h>
-#include <ds2p/core/team.h>
-#include <ds2p/experiments/coder_choice.h>
-#include <ds2p/experiments/runs.h>
+#include <ds2p/core/runtime/team.h>
+#include <ds2p/experiments/files/coder_choice.h>
+#include <ds2p/experiments/runs/runs.h>
 #include <ds2p/io/text.h>
 
 namespace ds2p {

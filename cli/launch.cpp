@@ -11,10 +11,10 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <ds2p/core/fingerprint.h>
-#include <ds2p/core/parallel.h>
-#include <ds2p/core/random.h>
-#include <ds2p/kernels/cpu/target.h>
+#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/runtime/random.h>
+#include <ds2p/kernels/cpu/simd/target.h>
 
 namespace ds2p {
 

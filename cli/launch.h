@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/core/team.h>
+#include <ds2p/core/runtime/team.h>
 
 namespace ds2p {
 

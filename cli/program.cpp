@@ -12,9 +12,9 @@
 #include <ds2p/cli/commands.h>
 #include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
-#include <ds2p/core/files.h>
-#include <ds2p/experiments/config.h>
-#include <ds2p/kernels/cpu/target.h>
+#include <ds2p/core/runtime/files.h>
+#include <ds2p/experiments/config/config.h>
+#include <ds2p/kernels/cpu/simd/target.h>
 
 namespace ds2p {
 namespace {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include <ds2p/cli/commands.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 
 namespace ds2p {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <ds2p/cli/signals.h>
 #include <ds2p/experiments/inspect.h>
-#include <ds2p/experiments/paper.h>
+#include <ds2p/experiments/paper/paper.h>
 #include <ds2p/experiments/plan.h>
-#include <ds2p/experiments/sweep.h>
+#include <ds2p/experiments/sweep/sweep.h>
 #include <ds2p/io/inputs.h>
 
 namespace ds2p {

@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS ds2p EXPORT ds2p LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(FILES ds2p.h DESTINATION include/ds2p)
-install(DIRECTORY core data algorithms models training DESTINATION include/ds2p
+install(DIRECTORY core data algorithms analysis models training DESTINATION include/ds2p
   FILES_MATCHING PATTERN *.h PATTERN photographs EXCLUDE)
 
 install(EXPORT ds2p NAMESPACE ds2p:: FILE ds2pTargets.cmake DESTINATION lib/cmake/ds2p)

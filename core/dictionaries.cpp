@@ -9,10 +9,10 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
-#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/error.h>
-#include <ds2p/core/parallel.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
 namespace {

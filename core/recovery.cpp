@@ -8,8 +8,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/blocked_product.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
 namespace {

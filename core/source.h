@@ -5,8 +5,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <ds2p/core/division.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/division.h>
+#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
 

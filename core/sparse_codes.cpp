@@ -9,8 +9,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/order_statistic.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/linalg/order_statistic.h>
+#include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
 namespace {
@@ -139,14 +139,18 @@ SparseCodes SparseCodes::concatenate(std::span<const SparseCodes> parts) {
   for (const SparseCodes& part : parts) {
     const auto bounds = part.offsets.accessor<int64_t, 1>();
     for (int64_t row = 1, before = *last; row < bounds.size(0); ++row) *++last = before + bounds[row];
-    
   }
   const auto joined = [&](at::Tensor SparseCodes::* member) {
     std::vector<at::Tensor> all;
     for (const SparseCodes& part : parts) all.push_back(part.*member);
     return std::ranges::all_of(all, &at::Tensor::defined) ? at::cat(all) : at::Tensor();
   };
-  return {offsets, joined(&SparseCodes::indices), joined(&SparseCodes::values), parts.front().atoms, joined(&SparseCodes::means), joined(&SparseCodes::norms_taken)};
+  return {offsets,
+          joined(&SparseCodes::indices),
+          joined(&SparseCodes::values),
+          parts.front().atoms,
+          joined(&SparseCodes::means),
+          joined(&SparseCodes::norms_taken)};
 }
 
 double SparseCodes::mean_nonzeros() const {
@@ -171,23 +175,28 @@ SparseCodes SparseCodes::slice(int64_t begin, int64_t end) const {
   const auto first = offsets[begin].item<int64_t>();
   const auto last = offsets[end].item<int64_t>();
   const auto part = [&](const at::Tensor& all) { return all.defined() ? all.slice(0, begin, end) : all; };
- return {offsets.slice(0, begin, end + 1) - first, indices.slice(0, first, last), values.slice(0, first, last), atoms, part(means), part(norms_taken)};
+  return {offsets.slice(0, begin, end + 1) - first,
+          indices.slice(0, first, last),
+          values.slice(0, first, last),
+          atoms,
+          part(means),
+          part(norms_taken)};
 }
 
 SparseCodes SparseCodes::select(const at::Tensor& picked) const {
   const auto sources = picked.accessor<int64_t, 1>();
   SparseCodes result = with_rows(*this, [&, count = rows()]<typename T>(const Rows<T>& all) {
- const auto length = [&](int64_t row) {
- TORCH_CHECK_INDEX(sources[row] >= 0 && sources[row] < count, "the codes have no row ", sources[row]);
+    const auto length = [&](int64_t row) {
+      TORCH_CHECK_INDEX(sources[row] >= 0 && sources[row] < count, "the codes have no row ", sources[row]);
       return all.length(sources[row]);
     };
     return built<T>(sources.size(0), atoms, length, [&](int64_t row, int32_t* to_indices, T* to_values) {
       all.copy(sources[row], to_indices, to_values);
- });
- });
- if (means.defined()) result.means = means.index_select(0, picked);
- if (norms_taken.defined()) result.norms_taken = norms_taken.index_select(0, picked);
- return result;
+    });
+  });
+  if (means.defined()) result.means = means.index_select(0, picked);
+  if (norms_taken.defined()) result.norms_taken = norms_taken.index_select(0, picked);
+  return result;
 }
 
 SparseCodes SparseCodes::filter(const at::Tensor& keep) const {

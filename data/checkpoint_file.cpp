@@ -1,7 +1,7 @@
 #include <ds2p/data/checkpoint_file.h>
 
-#include <ds2p/core/fingerprint.h>
-#include <ds2p/core/format_version.h>
+#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/runtime/format_version.h>
 #include <ds2p/data/safetensors.h>
 
 namespace ds2p {

@@ -7,9 +7,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/memory.h>
-#include <ds2p/core/parallel.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/memory.h>
+#include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
 namespace {

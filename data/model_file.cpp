@@ -4,8 +4,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/format_version.h>
 #include <ds2p/core/options_json.h>
+#include <ds2p/core/runtime/format_version.h>
 #include <ds2p/data/safetensors.h>
 #include <ds2p/data/statistics.h>
 
@@ -81,7 +81,7 @@ SavedModel interpret(const Safetensors& file) {
   saved.model.encoder = settings.encoder;
   saved.model.spans = settings.spans;
   Preprocessing steps{};
- steps.options = settings.preprocessing;
+  steps.options = settings.preprocessing;
   check_spans(saved.model);
   const int64_t features = saved.model.features();
   if (const auto patch = settings.preprocessing.patch) {
@@ -96,13 +96,14 @@ SavedModel interpret(const Safetensors& file) {
             "the tensor {} is missing or has the wrong shape", name);
     check_finite(found->second.reshape({1, -1}), name);
     steps.*statistic.tensor = found->second.to(at::kDouble);
- }
- return {saved.model, steps, settings.reading};
+  }
+  return {saved.model, steps, settings.reading};
 }
 
 }  // namespace
 
-SavedModel::SavedModel(Model learnt, Preprocessing steps, InputRecord files) : model(std::move(learnt)), reading(std::move(files)) {
+SavedModel::SavedModel(Model learnt, Preprocessing steps, InputRecord files)
+    : model(std::move(learnt)), reading(std::move(files)) {
   model.preprocessing = std::make_shared<const Preprocessing>(std::move(steps));
 }
 

@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
 

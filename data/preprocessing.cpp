@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/blocked_product.h>
-#include <ds2p/core/memory.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/runtime/memory.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/sparse_codes.h>
 #include <ds2p/data/standout.h>
 

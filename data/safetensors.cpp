@@ -10,9 +10,9 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/files.h>
-#include <ds2p/core/fingerprint.h>
 #include <ds2p/core/options_json.h>
+#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/runtime/fingerprint.h>
 #include <ds2p/data/mapped_file.h>
 
 namespace ds2p {

@@ -7,7 +7,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/sparse_codes.h>
 
 namespace ds2p {

@@ -9,7 +9,7 @@
 
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/error.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include <ds2p/algorithms/theory.h>
+#include <ds2p/analysis/theory.h>
 #include <ds2p/core/model.h>
 #include <ds2p/core/options_json.h>
 

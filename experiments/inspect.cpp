@@ -4,8 +4,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/parallel.h>
 #include <ds2p/core/recovery.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/experiments/assumptions.h>
 
 namespace ds2p {

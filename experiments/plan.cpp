@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <ds2p/algorithms/theory.h>
+#include <ds2p/analysis/theory.h>
 #include <ds2p/experiments/sample_needs.h>
 
 namespace ds2p {

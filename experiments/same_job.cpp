@@ -1,7 +1,7 @@
 #include <ds2p/experiments/same_job.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/fingerprint.h>
+#include <ds2p/core/runtime/fingerprint.h>
 
 namespace ds2p {
 

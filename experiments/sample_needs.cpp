@@ -5,7 +5,7 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/theory.h>
+#include <ds2p/analysis/theory.h>
 #include <ds2p/core/options_json.h>
 #include <ds2p/report/assets.h>
 

@@ -7,7 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/algorithms/dct.h>
+#include <ds2p/algorithms/starts/dct.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/data/working_type.h>

@@ -6,8 +6,8 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/dct.h>
-#include <ds2p/algorithms/updates.h>
+#include <ds2p/algorithms/alternation/updates.h>
+#include <ds2p/algorithms/starts/dct.h>
 #include <ds2p/imaging/planes.h>
 
 namespace ds2p {

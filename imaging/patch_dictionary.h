@@ -6,7 +6,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <ds2p/core/coder_options.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
 

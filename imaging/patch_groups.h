@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/imaging/planes.h>
 
 namespace ds2p {

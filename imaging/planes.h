@@ -7,7 +7,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
 

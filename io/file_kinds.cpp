@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 
 namespace ds2p {
 namespace {

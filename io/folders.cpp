@@ -5,10 +5,10 @@
 #include <set>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
-#include <ds2p/io/authorship.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/io/file_kinds.h>
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/authorship.h>
+#include <ds2p/io/results/run_folder.h>
 
 namespace ds2p {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/io/arrays/archive.h>
 #include <ds2p/io/file_kinds.h>
@@ -14,7 +14,7 @@
 #include <ds2p/io/images/image_file.h>
 #include <ds2p/io/images/pictures.h>
 #include <ds2p/io/joined_rows.h>
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/run_folder.h>
 #include <ds2p/io/spool.h>
 
 namespace ds2p {

@@ -3,13 +3,13 @@
 
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/graph_task.h>
 
-#include <ds2p/core/blocked_product.h>
 #include <ds2p/core/error.h>
-#include <ds2p/kernels/cpu/unroll.h>
+#include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/kernels/cpu/unroll/unroll.h>
 #include <ds2p/kernels/tensor_views.h>
 #include <ds2p/kernels/unroll_op.h>
-#include <torch/csrc/autograd/graph_task.h>
 
 namespace ds2p {
 namespace {
@@ -77,8 +77,8 @@ class FusedUnroll : public torch::autograd::Function<FusedUnroll> {
            matrix_view<T>(gradients[1])});
     };
     std::visit(reverse, saved->kernel);
- // Autograd frees only saved tensors, so a loss that is kept would hold the tape.
- if (!torch::autograd::get_current_graph_task_keep_graph()) context->saved_data.clear();
+    // Autograd frees only saved tensors, so a loss that is kept would hold the tape.
+    if (!torch::autograd::get_current_graph_task_keep_graph()) context->saved_data.clear();
     gradients.resize(inputs.size() + 3);  // The three constants have none.
     return gradients;
   }

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
-#include <ds2p/core/cancellation.h>
+#include <ds2p/core/runtime/cancellation.h>
 #include <ds2p/kernels/unroll_op.h>
 
 namespace ds2p {

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/core/blocked_product.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/models/batch_axes.h>
 #include <ds2p/models/unroll.h>
 
@@ -52,7 +52,7 @@ Dictionaries LinearDecoderImpl::copies() const {
   Dictionaries all;
   for (const at::Tensor& layer : dictionaries) {
     all.push_back(layer.detach().to(at::kCPU, at::promote_types(layer.scalar_type(), at::kFloat),
-                                       /*non_blocking=*/false, /*copy=*/true));
+                                    /*non_blocking=*/false, /*copy=*/true));
   }
   return all;
 }

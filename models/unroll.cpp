@@ -4,14 +4,14 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include <ATen/ATen.h>
 
 #include <ds2p/core/dictionaries.h>
-#include <ds2p/core/scopes.h>
+#include <ds2p/core/runtime/scopes.h>
 #include <ds2p/kernels/unroll_op.h>
 #include <ds2p/models/batch_axes.h>
-#include <span>
 
 namespace ds2p {
 namespace {
@@ -31,12 +31,14 @@ std::vector<double> fista_momenta(int64_t iterations, double cap) {
 at::Tensor continuation(const UnrollOptions& options, const at::Tensor& lambda) {
   if (options.lambda_start == 0 || lambda.item<double>() == 0) return at::ones({options.iterations}, at::kDouble);
   const at::Tensor first = at::tensor({options.lambda_start}) / lambda.to(at::kCPU, at::kDouble);
-  return at::cat({first, at::full({options.iterations - 1}, options.lambda_decay, at::kDouble)}).cumprod(0).clamp_min(1);
+  return at::cat({first, at::full({options.iterations - 1}, options.lambda_decay, at::kDouble)})
+      .cumprod(0)
+      .clamp_min(1);
 }
 
-std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorList dictionaries, const at::Tensor& lambda,
-                                        const at::Tensor& multiples, at::ArrayRef<double> steps, int64_t one_sided,
-                                        const UnrollOptions& options) {
+std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorList dictionaries,
+                                        const at::Tensor& lambda, const at::Tensor& multiples,
+                                        at::ArrayRef<double> steps, int64_t one_sided, const UnrollOptions& options) {
   const std::span factors(multiples.const_data_ptr<double>(), multiples.numel());
   const Recurrence recurrence{
       .steps = steps.vec(),
@@ -50,7 +52,8 @@ std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorLis
   // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
   const at::Tensor step_products = at::tensor(steps).flip(0).cumprod(0).flip(0);
   const at::Tensor thresholds = at::outer(multiples, step_products).to(signals.options()) * lambda;
-  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals) && !has_tangent(signals, dictionaries) && !has_tangent(thresholds, {});
+  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals) &&
+                     !has_tangent(signals, dictionaries) && !has_tangent(thresholds, {});
   return (fused ? fused_unroll : reference_unroll)(signals, dictionaries, thresholds, recurrence);
 }
 
@@ -93,8 +96,8 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   const int64_t depth = std::ssize(dictionaries);
   const at::Tensor given = at::tensor(lambda_by_layer(options.lambda, depth));
   const at::Tensor& exact = lambda.defined() ? lambda : given;
- const at::Tensor multiples = continuation(options, exact[0]);
- const at::Tensor weights = exact.to(signals.options());
+  const at::Tensor multiples = continuation(options, exact[0]);
+  const at::Tensor weights = exact.to(signals.options());
   const std::vector<double> steps = step_sizes(dictionaries, options.step_sizes);
   const int64_t one_sided = nonnegative_layers(options.nonnegative, depth);
 
@@ -102,7 +105,8 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   if (options.cascade) {
     for (int64_t l = depth - 1; l >= 0; --l) {
       rows = codes[l] =
-          unroll_together(rows, dictionaries[l], weights[l], multiples, steps[l], l < one_sided ? 1 : 0, options).front();
+          unroll_together(rows, dictionaries[l], weights[l], multiples, steps[l], l < one_sided ? 1 : 0, options)
+              .front();
     }
   } else {
     codes = unroll_together(rows, dictionaries, weights, multiples, steps, one_sided, options);

@@ -4,7 +4,7 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/patches.h>
 
 namespace ds2p {

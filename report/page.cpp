@@ -6,7 +6,7 @@
 
 #include <inja/inja.hpp>
 
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/report/assets.h>
 
 namespace ds2p {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/run_folder.h>
 
 namespace ds2p {
 

@@ -6,7 +6,7 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/io/images/pictures.h>
 #include <ds2p/report/atom_sheet.h>
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include <ds2p/io/examples_file.h>
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/examples_file.h>
+#include <ds2p/io/results/run_folder.h>
 #include <ds2p/report/page.h>
 
 namespace ds2p {

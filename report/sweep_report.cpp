@@ -10,7 +10,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/report/verdict.h>
 
 namespace ds2p {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/run_folder.h>
 #include <ds2p/report/page.h>
 
 namespace ds2p {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/run_folder.h>
 #include <ds2p/report/chart.h>
 
 namespace ds2p {

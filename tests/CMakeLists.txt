@@ -24,6 +24,9 @@ if(DS2P_WITH_MPI)
 else()
   list(FILTER test_sources EXCLUDE REGEX "/mpi_test.cpp$")
 endif()
+if(DS2P_SKIPPED_TESTS)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/(${DS2P_SKIPPED_TESTS})")
+endif()
 target_sources(ds2p_tests PRIVATE ${test_sources})
 
 # Two shards, which CTest runs side by side.

@@ -5,9 +5,9 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
-#include <ds2p/algorithms/coding.h>
-#include <ds2p/algorithms/reduction.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/algorithms/coding/coding.h>
+#include <ds2p/algorithms/coding/reduction.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/models/unroll.h>
 
 namespace ds2p {
@@ -21,7 +21,8 @@ CoderOptions chosen_options(const EncoderOptions& options) {
 
 }  // namespace
 
-Encoder::Encoder(const Model& model, int64_t expected_signals) : dictionaries_(model.dictionaries), steps_(preprocessing_of(model)) {
+Encoder::Encoder(const Model& model, int64_t expected_signals)
+    : dictionaries_(model.dictionaries), steps_(preprocessing_of(model)) {
   if (!model.encoder) refuse("the model does not say how to encode: choose a coder");
   options_ = *model.encoder;
   validate(options_, "encoder");
@@ -45,8 +46,10 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
   if (steps_.keeps_zeros() && !steps.normalise) return encode_prepared(signals, missing);
   at::Tensor rows = signals.to(at::kCPU, at::promote_types(signals.scalar_type(), product_.scalar_type()));
   if (missing.defined()) {
-    require(!steps.whiten, "the model whitens, which mixes missing entries into known ones: a mask needs a model that does not");
-    require(missing.scalar_type() == at::kBool && missing.sizes() == rows.sizes(), "missing must be bool, and shaped like the signals");
+    require(!steps.whiten,
+            "the model whitens, which mixes missing entries into known ones: a mask needs a model that does not");
+    require(missing.scalar_type() == at::kBool && missing.sizes() == rows.sizes(),
+            "missing must be bool, and shaped like the signals");
     rows = rows.masked_fill(missing, 0);
   }
   // A sample's own mean and norm count its missing entries too, so those are guessed, and the guess is then refined.
@@ -66,7 +69,8 @@ SparseCodes Encoder::encode(const at::Tensor& signals, const at::Tensor& missing
 at::Tensor Encoder::decode(const SparseCodes& codes) const { return decoded(codes, product_, steps_); }
 
 at::Tensor decoded(const SparseCodes& codes, const at::Tensor& atoms, const Preprocessing& steps) {
-  require((codes.means.defined() || !steps.options.remove_mean.value_or(false)) && (codes.norms_taken.defined() || !steps.options.normalise),
+  require((codes.means.defined() || !steps.options.remove_mean.value_or(false)) &&
+              (codes.norms_taken.defined() || !steps.options.normalise),
           "the model takes away each sample's mean or norm, and these codes do not hold them");
   const SerialScope serial;
   return steps.undo({reconstruct(codes, atoms), codes.means, codes.norms_taken});
@@ -118,7 +122,8 @@ SparseCodes Encoder::with_omp_where_better(const at::Tensor& rows, const at::Ten
 
 std::pair<Model, Source> reduced(Model model, const Source& samples) {
   const SerialScope serial;
-  const Reduction small = reduced(model.dictionaries.back(), model.preprocessing ? model.preprocessing->apply_to(samples) : samples);
+  const Reduction small =
+      reduced(model.dictionaries.back(), model.preprocessing ? model.preprocessing->apply_to(samples) : samples);
   model.dictionaries.back() = small.dictionary;
   return {without_preprocessing(model), small.samples};
 }

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/algorithms/coding.h>
+#include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/model.h>
 #include <ds2p/core/source.h>
 #include <ds2p/data/preprocessing.h>
@@ -30,11 +30,11 @@ class Encoder {
 
  private:
   [[nodiscard]] SparseCodes encode_prepared(const at::Tensor& signals, const at::Tensor& missing) const;
- [[nodiscard]] SparseCodes with_omp_where_better(const at::Tensor& rows, const at::Tensor& missing,
+  [[nodiscard]] SparseCodes with_omp_where_better(const at::Tensor& rows, const at::Tensor& missing,
                                                   const SparseCodes& codes) const;
   Dictionaries dictionaries_;
   EncoderOptions options_;
- Preprocessing steps_;
+  Preprocessing steps_;
   at::Tensor product_;
   std::optional<SparseCoder> coder_;
 };
@@ -42,7 +42,8 @@ class Encoder {
 /// codes [n, atoms] -> signals [n, features], given the product of a model's dictionaries and its preprocessing.
 [[nodiscard]] at::Tensor decoded(const SparseCodes& codes, const at::Tensor& atoms, const Preprocessing& steps);
 
-/// A model with no preprocessing, and samples, that give the same codes and residual norms as these, sooner if the samples are sparse.
+/// A model with no preprocessing, and samples, that give the same codes and residual norms as these, sooner if the
+/// samples are sparse.
 [[nodiscard]] std::pair<Model, Source> reduced(Model model, const Source& samples);
 
 /// All of `samples`, with the model's own encoder. The residuals are those of the preprocessed samples.

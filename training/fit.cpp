@@ -5,9 +5,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/cancellation.h>
-#include <ds2p/core/parallel.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/cancellation.h>
+#include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
 namespace {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <ds2p/core/learner.h>
-#include <ds2p/core/state.h>
+#include <ds2p/core/runtime/state.h>
 
 namespace ds2p {
 
@@ -85,11 +85,13 @@ struct Watch {
   std::function<void(const Checkpoint&)> save = nullptr;
   /// Left out, 2 s, or longer if saving would take over a fiftieth of the time.
   std::optional<double> seconds_between_saves = std::nullopt;
-  /// Go on from here, to the very model of a run that was never stopped. Other data, another start and other options are
- /// refused, except for larger limits.
- Checkpoint resume = {};
- /// What identifies the data and the start, for a caller that knows. Left out, saving or resuming takes a hash of both.
- std::optional<std::string> inputs = std::nullopt;
+  /// Go on from here, to the very model of a run that was never stopped. Other data, another start and other options
+  /// are
+  /// refused, except for larger limits.
+  Checkpoint resume = {};
+  /// What identifies the data and the start, for a caller that knows. Left out, saving or resuming takes a hash of
+  /// both.
+  std::optional<std::string> inputs = std::nullopt;
 };
 
 /// Seconds since it was made, less those for which it was paused.

@@ -4,10 +4,10 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/algorithms/coding.h>
+#include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/error.h>
-#include <ds2p/core/parallel.h>
-#include <ds2p/kernels/cpu/support_solve.h>
+#include <ds2p/core/runtime/parallel.h>
+#include <ds2p/kernels/cpu/coders/support_solve.h>
 #include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {

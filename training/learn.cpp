@@ -6,9 +6,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/cancellation.h>
-#include <ds2p/core/random.h>
-#include <ds2p/core/scopes.h>
+#include <ds2p/core/runtime/cancellation.h>
+#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/runtime/scopes.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/training/encoder.h>
 #include <ds2p/training/preflight.h>
@@ -64,7 +64,7 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
   const CancelScope shield(nullptr);
   const LearnOptions resolved = resolve(options, data.features(), start);
   const Survey found = survey(data);
- const Watch checked = for_job(watch, resolved, start, data);
+  const Watch checked = for_job(watch, resolved, start, data);
   check_run(found.nonzero, found.scale, resolved, start);
   const Source samples = rescaled(found.nonzero, found.scale, resolved.scalar_type()).cached();
   const std::unique_ptr<Learner> learner = make_learner(resolved, samples, found.scale, start);
@@ -137,7 +137,8 @@ Checkpoint StreamLearner::checkpoint() {
 
 void StreamLearner::resume(const Checkpoint& checkpoint) {
   const TrainingScope scope;
-  require(checkpoint.size() == 1 && checkpoint.front().contains("batch_size"), "the checkpoint is not a StreamLearner's");
+  require(checkpoint.size() == 1 && checkpoint.front().contains("batch_size"),
+          "the checkpoint is not a StreamLearner's");
   JobRecord{given_, fingerprint_of_inputs(start_, std::nullopt)}.check(checkpoint);
   StreamLearner fresh(given_, start_);
   State::restore(checkpoint.front(), fresh);

@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/core/device.h>
+#include <ds2p/core/runtime/device.h>
 #include <ds2p/training/unused_keys.h>
 
 namespace ds2p {

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include <ds2p/algorithms/altmin_coding.h>
-#include <ds2p/algorithms/plain_coding.h>
-#include <ds2p/algorithms/starts.h>
+#include <ds2p/algorithms/alternation/altmin_coding.h>
+#include <ds2p/algorithms/alternation/plain_coding.h>
+#include <ds2p/algorithms/starts/starts.h>
 #include <ds2p/core/shape.h>
-#include <ds2p/training/autoencoder_options.h>
+#include <ds2p/training/autoencoder/autoencoder_options.h>
 #include <ds2p/training/fit.h>
 
 namespace ds2p {

@@ -5,13 +5,13 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/factored_update.h>
-#include <ds2p/algorithms/hebbian.h>
-#include <ds2p/algorithms/pipelines.h>
-#include <ds2p/algorithms/sparsity_estimate.h>
-#include <ds2p/algorithms/warm_up.h>
-#include <ds2p/core/device.h>
-#include <ds2p/training/autoencoder_learner.h>
+#include <ds2p/algorithms/alternation/factored_update.h>
+#include <ds2p/algorithms/alternation/pipelines.h>
+#include <ds2p/algorithms/neural/hebbian.h>
+#include <ds2p/algorithms/search/sparsity_estimate.h>
+#include <ds2p/algorithms/search/warm_up.h>
+#include <ds2p/core/runtime/device.h>
+#include <ds2p/training/autoencoder/autoencoder_learner.h>
 
 namespace ds2p {
 namespace {

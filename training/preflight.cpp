@@ -6,10 +6,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/altmin_coding.h>
+#include <ds2p/algorithms/alternation/altmin_coding.h>
 #include <ds2p/core/learner.h>
-#include <ds2p/core/memory.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/memory.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/training/methods.h>
 #include <ds2p/training/recipe.h>
 

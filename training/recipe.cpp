@@ -5,10 +5,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/coding.h>
-#include <ds2p/algorithms/pipelines.h>
-#include <ds2p/algorithms/search.h>
-#include <ds2p/algorithms/warm_up.h>
+#include <ds2p/algorithms/alternation/pipelines.h>
+#include <ds2p/algorithms/coding/coding.h>
+#include <ds2p/algorithms/search/search.h>
+#include <ds2p/algorithms/search/warm_up.h>
 #include <ds2p/training/methods.h>
 #include <ds2p/training/preflight.h>
 
@@ -99,8 +99,8 @@ class Recipe final : public Learner {
   Step step(const Source& batch) override {
     if (fault_) throw Divergence(*fault_);
     Step taken = current_->step(batch);
- if (taken.measures.contains("lambda")) taken.measures["lambda"] *= scale_;
- return taken;
+    if (taken.measures.contains("lambda")) taken.measures["lambda"] *= scale_;
+    return taken;
   }
   void exchange(State& state) override { current_->exchange(state); }
 

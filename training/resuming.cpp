@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/fingerprint.h>
+#include <ds2p/core/runtime/fingerprint.h>
 #include <ds2p/data/mapped_file.h>
 
 namespace ds2p {
@@ -30,7 +30,8 @@ std::vector<std::string> changes_between(const Json& first, const Json& second, 
     if (before.is_object() && now.is_object()) {
       for (const auto& item : now.items())
         pairs.emplace_back(detail::child_path(key, item.key()), before.value(item.key(), Json()), item.value());
-    } else if (text_of(before) != text_of(now) && !is_looser_limit(key, before, now) && (!may_change || !may_change(key, before, now))) {
+    } else if (text_of(before) != text_of(now) && !is_looser_limit(key, before, now) &&
+               (!may_change || !may_change(key, before, now))) {
       changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
     }
   }
@@ -46,9 +47,11 @@ void JobRecord::check(const Checkpoint& checkpoint) const {
   if (checkpoint.empty() || !checkpoint.front().contains(kJobKey)) return;
   const Json job = parse_json(bytes_of(checkpoint.front().at(kJobKey)), "the checkpoint's job");
   const auto before = parse_options<LearnOptions>(job.value("options", Json()));
-  const std::vector<std::string> changes = changes_between(as_json(with_defaults(before)), as_json(with_defaults(options)));
+  const std::vector<std::string> changes =
+      changes_between(as_json(with_defaults(before)), as_json(with_defaults(options)));
   require(changes.empty(), "cannot resume: {}. Only a limit may change, to a larger one", fmt::join(changes, "; "));
-  require(job.value("inputs", Json()) == inputs, "cannot resume: the data or the start is not what the checkpoint was made from");
+  require(job.value("inputs", Json()) == inputs,
+          "cannot resume: the data or the start is not what the checkpoint was made from");
 }
 
 std::string fingerprint_of_inputs(const Dictionaries& start, const std::optional<Source>& data) {

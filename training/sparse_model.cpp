@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <ds2p/core/scopes.h>
+#include <ds2p/core/runtime/scopes.h>
 #include <ds2p/data/statistics.h>
 #include <ds2p/models/batch_axes.h>
 #include <ds2p/models/unroll.h>
@@ -18,7 +18,8 @@ EncoderOptions chosen_encoder(const Model& model, const SparseModelOptions& opti
   validate(*chosen, "options.encoder");
   EncoderOptions encoder = *chosen;
   // Any other coder's model still records the budget that it was trained to.
-  if (model.encoder && encoder.coder != Coder::kOmp && !encoder.at_least_omp) encoder.omp.sparsity = model.encoder->omp.sparsity;
+  if (model.encoder && encoder.coder != Coder::kOmp && !encoder.at_least_omp)
+    encoder.omp.sparsity = model.encoder->omp.sparsity;
   return encoder;
 }
 
@@ -47,7 +48,8 @@ SparseModelImpl::SparseModelImpl(const SavedModel& saved, const SparseModelOptio
       encoder(chosen_encoder(saved.model, options)),
       shape_(shape_of(saved.model, encoder.nonnegative())),
       spans_(saved.model.spans),
-      preprocessing_(preprocessing_of(saved.model)), reading_(saved.reading) {
+      preprocessing_(preprocessing_of(saved.model)),
+      reading_(saved.reading) {
   SparseModelImpl::reset();
   decoder->assign(saved.model.dictionaries);
 }
@@ -96,7 +98,7 @@ at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const Dictionaries& dictionaries = decoder->dictionaries;
   if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
   require(!has_tangent(rows, dictionaries), "only the unrolled coder has forward-mode derivatives: use backward mode");
- const SparseCodes codes = Encoder({decoder->copies(), encoder}, rows.size(0)).encode(rows);
+  const SparseCodes codes = Encoder({decoder->copies(), encoder}, rows.size(0)).encode(rows);
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
   if (!wanted || !at::GradMode::is_enabled()) return codes.to_dense().to(rows.options());
   return with_implicit_gradient(codes, rows, product(dictionaries), equations_of(encoder));

@@ -8,7 +8,7 @@
 #include <matio.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/io/arrays/hdf5.h>
 #include <ds2p/io/arrays/sparse_matrix.h>
 

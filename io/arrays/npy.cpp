@@ -10,8 +10,8 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/mapped_file.h>
 
 namespace ds2p {

@@ -12,7 +12,7 @@
 #include <zip.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/data/mapped_file.h>
 #include <ds2p/io/arrays/archive.h>
 #include <ds2p/io/arrays/npy.h>

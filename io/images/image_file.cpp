@@ -6,7 +6,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/data/mapped_file.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/file_kinds.h>

@@ -11,7 +11,7 @@
 #include <vips/vips8>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 #include <ds2p/data/patches.h>
 
 namespace ds2p {

@@ -11,8 +11,8 @@
 #include <tiffio.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/files.h>
-#include <ds2p/core/memory.h>
+#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/runtime/memory.h>
 #include <ds2p/io/images/pictures.h>
 #include <ds2p/io/images/tiff_tags.h>
 

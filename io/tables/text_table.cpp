@@ -5,7 +5,7 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/io/spool.h>
 #include <ds2p/io/tables/layout.h>
 #include <ds2p/io/text.h>

@@ -505,7 +505,8 @@ TEST(CoderOps, PassEveryArgumentOn) {
     stack.emplace_back(problem.missing);
     if (const auto* greedy = std::get_if<OmpOptions>(&options)) stack.emplace_back(greedy->min_gain);
     c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(stack);
-    const SparseCodes codes{stack[0].toTensor(), stack[1].toTensor(), stack[2].toTensor(), kAtoms};
+    EXPECT_EQ(stack[0].toTensor().dtype(), stack[1].toTensor().dtype());
+    const SparseCodes codes{stack[0].toTensor(), stack[1].toTensor().to(at::kInt), stack[2].toTensor(), kAtoms};
     const SparseCodes expected = SparseCoder(problem.dictionary, 0).encode(problem.signals, options, problem.missing);
     EXPECT_THAT(codes.to_dense(), tensor_eq(expected.to_dense())) << name;
   };

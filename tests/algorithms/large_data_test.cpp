@@ -1,6 +1,6 @@
-#include <ds2p/algorithms/alternation.h>
-#include <ds2p/algorithms/altmin_coding.h>
-#include <ds2p/algorithms/pipelines.h>
+#include <ds2p/algorithms/alternation/alternation.h>
+#include <ds2p/algorithms/alternation/altmin_coding.h>
+#include <ds2p/algorithms/alternation/pipelines.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/training/fit.h>
 

@@ -1,10 +1,10 @@
 // The neural rules, and the starts.
 #include <numbers>
 
-#include <ds2p/algorithms/cauchy_coder.h>
-#include <ds2p/algorithms/dct.h>
-#include <ds2p/algorithms/hebbian.h>
-#include <ds2p/algorithms/spectral_start.h>
+#include <ds2p/algorithms/coding/cauchy_coder.h>
+#include <ds2p/algorithms/neural/hebbian.h>
+#include <ds2p/algorithms/starts/dct.h>
+#include <ds2p/algorithms/starts/spectral_start.h>
 
 #include "support/errors.h"
 #include "support/instances.h"

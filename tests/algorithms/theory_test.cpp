@@ -1,11 +1,11 @@
-#include <ds2p/algorithms/theory.h>
+#include <ds2p/analysis/theory.h>
 
 #include <cmath>
 
 #include <ATen/ATen.h>
 #include <gmock/gmock.h>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/data/generator.h>
 
 namespace ds2p {

@@ -1,9 +1,9 @@
-#include <ds2p/algorithms/updates.h>
+#include <ds2p/algorithms/alternation/updates.h>
 
-#include <ds2p/algorithms/altmin_coding.h>
-#include <ds2p/algorithms/factored_update.h>
-#include <ds2p/algorithms/outliers.h>
-#include <ds2p/algorithms/shear.h>
+#include <ds2p/algorithms/alternation/altmin_coding.h>
+#include <ds2p/algorithms/alternation/factored_update.h>
+#include <ds2p/algorithms/alternation/outliers.h>
+#include <ds2p/algorithms/alternation/shear.h>
 
 #include "support/simd_targets.h"
 #include "support/tensors.h"

@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/io/arrays/npy.h>
-#include <ds2p/io/codes_file.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/results/codes_file.h>
 #include <ds2p/io/samples.h>
-#include <ds2p/kernels/cpu/target.h>
+#include <ds2p/kernels/cpu/simd/target.h>
 
 #include "support/images.h"
 #include "support/program.h"

@@ -1,7 +1,7 @@
 // Every option acts or is refused, and a model encodes as it was trained to.
 #include <filesystem>
 
-#include <ds2p/experiments/grid.h>
+#include <ds2p/experiments/sweep/grid.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/io/samples.h>
 

@@ -1,10 +1,10 @@
 #include <csignal>
 #include <filesystem>
 
-#include <ds2p/experiments/runs.h>
+#include <ds2p/experiments/runs/runs.h>
 #include <ds2p/io/arrays/npy.h>
-#include <ds2p/io/codes_file.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/results/codes_file.h>
 #include <ds2p/io/samples.h>
 
 #include "support/images.h"

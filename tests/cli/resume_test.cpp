@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 
 #include <ds2p/io/arrays/npy.h>
-#include <ds2p/io/folder_lock.h>
-#include <ds2p/io/run_folder.h>
+#include <ds2p/io/results/folder_lock.h>
+#include <ds2p/io/results/run_folder.h>
 
 #include "support/program.h"
 #include "support/tensors.h"

@@ -1,8 +1,8 @@
 // What comes with the program, and what its earlier versions left behind.
 #include <filesystem>
 
-#include <ds2p/experiments/config_schema.h>
-#include <ds2p/io/run_folder.h>
+#include <ds2p/experiments/config/config_schema.h>
+#include <ds2p/io/results/run_folder.h>
 #include <ds2p/io/samples.h>
 
 #include "support/program.h"

@@ -4,9 +4,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/theory.h>
+#include <ds2p/analysis/theory.h>
 #include <ds2p/experiments/sample_needs.h>
-#include <ds2p/experiments/sweep.h>
+#include <ds2p/experiments/sweep/sweep.h>
 
 #include "support/program.h"
 

@@ -1,4 +1,4 @@
-#include <ds2p/core/device.h>
+#include <ds2p/core/runtime/device.h>
 
 #include <ATen/ATen.h>
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include <ds2p/core/random.h>
 #include <ds2p/core/recovery.h>
+#include <ds2p/core/runtime/random.h>
 
 #include "support/tensors.h"
 

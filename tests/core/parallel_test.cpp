@@ -1,4 +1,4 @@
-#include <ds2p/core/parallel.h>
+#include <ds2p/core/runtime/parallel.h>
 
 #include <limits>
 #include <stdexcept>

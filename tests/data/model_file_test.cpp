@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/data/safetensors.h>
 

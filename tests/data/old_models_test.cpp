@@ -20,7 +20,6 @@ TEST(OldModels, VersionOneEncodesAndDecodesAsItDid) {
        {std::pair<std::string, std::string>{"run", "run/model.safetensors"}, {"altmin", "altmin.safetensors"}}) {
     const SavedModel saved = load_model(fixture("version-1/" + file));
     const Encoder encoder(saved.model);
-    const Encoder encoder(saved.model);
     const SparseCodes codes = encoder.encode(expected.at("signals"));
     EXPECT_THAT(codes.to_dense(), TensorNear(expected.at(name + ".codes"), 1e-4)) << name;
     EXPECT_THAT(encoder.decode(codes), TensorNear(expected.at(name + ".decoded"), 1e-4)) << name;

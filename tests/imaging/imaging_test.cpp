@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/imaging/denoise.h>
 #include <ds2p/imaging/inpaint.h>
 #include <ds2p/imaging/noise_level.h>

@@ -1,13 +1,13 @@
 #include <fstream>
 #include <string>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/data/safetensors.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/arrays/npz.h>
-#include <ds2p/io/codes_file.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/results/codes_file.h>
 
 #include "support/errors.h"
 #include "support/files.h"

@@ -10,8 +10,8 @@
 
 #include <ds2p/data/safetensors.h>
 #include <ds2p/io/arrays/npz.h>
-#include <ds2p/io/codes_file.h>
 #include <ds2p/io/inputs.h>
+#include <ds2p/io/results/codes_file.h>
 
 #include "support/damage.h"
 #include "support/errors.h"

@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 #include <ds2p/io/samples.h>
 #include <ds2p/io/tables/text_table.h>
 

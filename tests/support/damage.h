@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/random.h>
+#include <ds2p/core/runtime/random.h>
 
 #include "support/files.h"
 

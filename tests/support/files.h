@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include <ds2p/core/files.h>
+#include <ds2p/core/runtime/files.h>
 
 namespace ds2p::test {
 

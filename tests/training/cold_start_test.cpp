@@ -1,5 +1,5 @@
 // Recovery from the data alone.
-#include <ds2p/algorithms/diagnosis.h>
+#include <ds2p/analysis/diagnosis.h>
 
 #include "support/errors.h"
 #include "support/instances.h"

@@ -1,9 +1,9 @@
 // Limits that act within a step, and work that follows what the data holds.
 #include <atomic>
 
-#include <ds2p/algorithms/diagnosis.h>
-#include <ds2p/core/cancellation.h>
-#include <ds2p/core/parallel.h>
+#include <ds2p/analysis/diagnosis.h>
+#include <ds2p/core/runtime/cancellation.h>
+#include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/model_file.h>
 #include <ds2p/training/encoder.h>
 

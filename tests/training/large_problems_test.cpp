@@ -1,9 +1,9 @@
 // What changes once a problem is too large for the search alone, or is not sparse at all.
 #include <atomic>
 
-#include <ds2p/algorithms/diagnosis.h>
-#include <ds2p/algorithms/sparsity_estimate.h>
-#include <ds2p/algorithms/warm_up.h>
+#include <ds2p/algorithms/search/sparsity_estimate.h>
+#include <ds2p/algorithms/search/warm_up.h>
+#include <ds2p/analysis/diagnosis.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
-#include <ds2p/algorithms/ambiguity.h>
-#include <ds2p/algorithms/budget_fit.h>
-#include <ds2p/algorithms/diagnosis.h>
+#include <ds2p/algorithms/coding/budget_fit.h>
+#include <ds2p/analysis/ambiguity.h>
+#include <ds2p/analysis/diagnosis.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"

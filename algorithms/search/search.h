@@ -1,0 +1,28 @@
+/// Finds the atoms of one layer from far away. It alternates codes and least squares like MOD, but shakes and repairs
+/// the dictionary as it goes, and keeps the best that it has seen. docs/methods.md explains the rules.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <ds2p/algorithms/coding/coding.h>
+#include <ds2p/algorithms/layer_learner.h>
+
+namespace ds2p {
+
+/// A search is large if a pass over its sample takes more multiply-adds than this.
+inline constexpr int64_t kLargeSearch = 2'000'000'000;
+
+struct SearchOptions {
+  CodeBudget budget;  ///< A sparsity of 0 is estimated, and reported as that of the encoder's OMP.
+  bool warm = false;  ///< The start is worth keeping: do not shake it, and repair it with caution.
+  int64_t seed = 0;
+  /// The start has been fitted to far more samples than the search sees. A large search leaves it alone, unless the
+  /// data is sparse.
+  bool warmed_up = false;
+};
+
+/// `start` is [atoms, features]. The learner works on a bounded sample of its data.
+[[nodiscard]] std::unique_ptr<LayerLearner> atom_search(const at::Tensor& start, const SearchOptions& options);
+
+}  // namespace ds2p

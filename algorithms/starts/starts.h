@@ -1,0 +1,32 @@
+/// Dictionaries to start from when the user gives none.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/shape.h>
+#include <ds2p/core/source.h>
+
+namespace ds2p {
+
+enum class Start : uint8_t { kSamples, kRandom, kDct, kSvd, kSpectral, kSpectralOja };
+constexpr std::array<std::string_view, 6> names(Start /*tag*/) {
+  return {"samples", "random", "dct", "svd", "spectral", "spectral-oja"};
+}
+
+/// `count` different samples at unit norm: [count, features]. If there are fewer, mixtures of them make up the rest.
+[[nodiscard]] at::Tensor sample_atoms(const Source& samples, int64_t count, Random random);
+
+/// The outermost layer is of the given `kind`, and samples make up for any atoms that it lacks. An inner layer's atoms
+/// are the codes of samples over the layers above, or random ones for a random start. `grid` holds the sides of the
+/// grid on which the features lie, for the DCT; empty, they lie on a line. A spectral start takes at most half of
+/// `run_seconds`.
+[[nodiscard]] Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
+                                      const std::vector<int64_t>& grid = {},
+                                      std::optional<double> run_seconds = std::nullopt);
+
+}  // namespace ds2p

@@ -1,0 +1,1 @@
+ds2p_add_folder(ds2p)

@@ -1,0 +1,9 @@
+#include <ds2p/kernels/cpu/simd/target.h>
+
+#include <hwy/targets.h>
+
+namespace ds2p::cpu {
+
+std::string_view simd_target() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
+
+}  // namespace ds2p::cpu

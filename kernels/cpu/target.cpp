@@ -1,9 +1,0 @@
-#include <ds2p/kernels/cpu/target.h>
-
-#include <hwy/targets.h>
-
-namespace ds2p::cpu {
-
-std::string_view simd_target() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
-
-}  // namespace ds2p::cpu

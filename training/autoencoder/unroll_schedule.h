@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include <ds2p/core/shape.h>
+#include <ds2p/training/autoencoder/autoencoder_options.h>
+
+namespace ds2p {
+
+/// The encoder for one training step: its length, its momentum and the fall of λ within it, all from how fast an unroll
+/// with these `steps` converges. Signals have an rms norm of 1. With `lambda_is_fixed`, λ does not fall.
+[[nodiscard]] UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
+                                        std::vector<double> steps, std::vector<double> lambda, bool lambda_is_fixed);
+
+}  // namespace ds2p
