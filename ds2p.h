@@ -7,6 +7,8 @@
 #include <ds2p/data/checkpoint_file.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/data/model_file.h>
+#include <ds2p/imaging/denoise.h>
+#include <ds2p/imaging/inpaint.h>
 #include <ds2p/models/autoencoder.h>
 #include <ds2p/models/unroll.h>
 #include <ds2p/training/encoder.h>

@@ -5,6 +5,7 @@ install(TARGETS ds2p EXPORT ds2p LIBRARY DESTINATION lib INCLUDES DESTINATION in
 install(FILES ds2p.h DESTINATION include/ds2p)
 install(DIRECTORY core data algorithms analysis models training DESTINATION include/ds2p
   FILES_MATCHING PATTERN *.h PATTERN photographs EXCLUDE)
+install(FILES imaging/denoise.h imaging/inpaint.h imaging/tiles.h DESTINATION include/ds2p/imaging)
 
 install(EXPORT ds2p NAMESPACE ds2p:: FILE ds2pTargets.cmake DESTINATION lib/cmake/ds2p)
 configure_file(cmake/ds2pConfig.cmake.in cmake/ds2pConfig.cmake @ONLY)

@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p_app)
+ds2p_add_folder(ds2p)

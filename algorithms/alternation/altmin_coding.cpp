@@ -74,7 +74,7 @@ class AdaptiveCoding final : public CodingStep {
     const at::Tensor picked = doubtful.nonzero().squeeze(1);
     // A few hard samples may need a long path. When all are recoded, most of what a long one finds is noise.
     const int64_t sparsity = budget_.sparsity;
-    lasso_.max_atoms = 2 * picked.size(0) > samples.size() ? 2 * sparsity + 2 : longest_path();
+    lasso_.max_atoms = 2 * picked.size(0) > samples.size() ? 2 * sparsity + 2 : budget_.longest_path();
     const double noise = std::min(kNoiseDeviations * lasso_.tolerance / std::sqrt(dictionary.size(1)), kLargestNoise);
     // What enters the path later than this would not survive the cutoff.
     lasso_.lambda = noise / 3;
@@ -91,7 +91,7 @@ class AdaptiveCoding final : public CodingStep {
   [[nodiscard]] EncoderOptions encoder() const override {
     EncoderOptions options{.coder = Coder::kLasso, .lasso = lasso_, .cutoff = cutoff_};
     // On exact data ε ends near rounding, and new samples get one try each, so they may need the long path.
-    if (lasso_.tolerance < kExactBelow) options.lasso.max_atoms = longest_path();
+    if (lasso_.tolerance < kExactBelow) options.lasso.max_atoms = budget_.longest_path();
     return options;
   }
 
@@ -118,8 +118,6 @@ class AdaptiveCoding final : public CodingStep {
   static constexpr double kLargestNoise = 0.2;
   // Room for the rare signal whose ℓ1 code is not its sparsest.
   static constexpr double kBudgetSlack = 1.02;
-
-  [[nodiscard]] int64_t longest_path() const { return 2 * budget_.sparsity + 16; }
 
   [[nodiscard]] SparseCodes recode(const at::Tensor& dictionary, const Source& samples) const {
     const auto refitted = [&](const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes) {

@@ -49,7 +49,7 @@ Coding pruned_omp(const at::Tensor& dictionary, const Source& samples, const Cod
 
 Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget, Coding coding,
                    at::Tensor hard, double noise) {
-  OmpOptions greedy = greedy_to(2 * budget.sparsity + 16, dictionary, budget);
+  OmpOptions greedy = greedy_to(budget.longest_path(), dictionary, budget);
   greedy.tolerance = noise;
   const LassoOptions path{.tolerance = noise, .max_atoms = greedy.sparsity, .nonnegative = budget.nonnegative};
   for (const CoderOptions& options : {CoderOptions(path), CoderOptions(greedy)}) {

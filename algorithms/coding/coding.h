@@ -51,6 +51,9 @@ struct CodeBudget {
   int64_t sparsity = 1;
   bool per_code = false;  ///< The count limits each code, not just their mean.
   bool nonnegative = false;
+
+  /// How far a coder may go on a hard sample, before its code is cut back.
+  [[nodiscard]] int64_t longest_path() const { return 2 * sparsity + 16; }
 };
 
 /// OMP to the budget, or to as many atoms as `dictionary` can make independent.

@@ -219,7 +219,7 @@ TEST(Lambda, IsRefusedByAMethodThatHasNone) {
               refuses("lambda has no effect on method ksvd"));
 }
 
-TEST(Autoencoder, EveryVariantImprovesOnItsStart) {
+TEST(Autoencoder, EveryVariantActsAndImprovesOnItsStart) {
   const Instance instance(kTwoLayers);
   const auto outer_error = [&](const Model& model) {
     return score_recovery(model, instance.generator.truth()).layers.back().median;
@@ -236,11 +236,14 @@ TEST(Autoencoder, EveryVariantImprovesOnItsStart) {
                                                  {.learn_lambda = true},
                                                  {.project_inner = false},
                                                  {.unroll = 20, .backend = Backend::kReference}};
+  LearnOptions options = instance.options(Method::kAutoencoder, {.steps = 40});
+  const Model usual = learn(instance.signals, options, instance.start).model;
   for (size_t i = 0; i < variants.size(); ++i) {
-    LearnOptions options = instance.options(Method::kAutoencoder, {.steps = 40});
     options.autoencoder = variants[i];
-    EXPECT_LT(outer_error(learn(instance.signals, options, instance.start).model), 0.85 * outer_error({instance.start}))
-        << "variant " << i;
+    const Model model = learn(instance.signals, options, instance.start).model;
+    EXPECT_LT(outer_error(model), 0.85 * outer_error({instance.start})) << "variant " << i;
+    // Runs are the same bit for bit, so an option that was ignored would give the usual atoms.
+    EXPECT_FALSE(model.dictionaries[0].equal(usual.dictionaries[0])) << "variant " << i;
   }
 }
 

@@ -1,0 +1,48 @@
+// The moves of the search, one at a time.
+#include <ds2p/algorithms/search/regrow.h>
+#include <ds2p/algorithms/search/repair.h>
+
+#include "support/instances.h"
+#include "support/tensors.h"
+
+namespace ds2p {
+namespace {
+
+class SearchMove : public testing::Test {
+ protected:
+  [[nodiscard]] BudgetFit fit_of(const at::Tensor& atoms) const { return fit_to_budget(atoms, samples, budget, 1e-4); }
+  [[nodiscard]] at::Tensor repaired(const at::Tensor& atoms, Temper temper) const {
+    return repair(atoms, samples, fit_of(atoms), budget, temper, Random(0, "repair")).dictionary;
+  }
+  // Each true atom's best |cosine| with these.
+  [[nodiscard]] at::Tensor matches(const at::Tensor& atoms) const {
+    return truth.mm(unit_rows(atoms).t()).abs().amax(1);
+  }
+
+  test::Instance instance{test::kShallow};
+  at::Tensor truth = instance.generator.truth()[0];
+  at::Tensor samples = instance.signals / instance.signals.square().sum(1).mean().sqrt();
+  CodeBudget budget{2, true};
+};
+
+TEST_F(SearchMove, RepairTradesADuplicateForTheMissingAtom) {
+  const at::Tensor atoms = truth.clone();
+  atoms[7] = truth[8];
+  ASSERT_LT(matches(atoms)[7].item<double>(), 0.7);
+  for (const Temper temper : {Temper::kBold, Temper::kCautious})
+    EXPECT_GT(matches(repaired(atoms, temper)).min().item<double>(), 0.9);
+}
+
+TEST_F(SearchMove, RepairLeavesTheTruthAlone) {
+  for (const Temper temper : {Temper::kBold, Temper::kCautious})
+    EXPECT_THAT(repaired(truth, temper), test::tensor_eq(truth));
+}
+
+TEST_F(SearchMove, RegrowthMakesAnAtomOfTheSamplesThatLackOne) {
+  const at::Tensor atoms = truth.clone();
+  atoms[7].zero_();
+  EXPECT_GT(matches(regrow(atoms, samples, fit_of(atoms), budget, Random(0, "regrow"))).min().item<double>(), 0.9);
+}
+
+}  // namespace
+}  // namespace ds2p
