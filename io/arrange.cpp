@@ -127,8 +127,8 @@ void match_names(Samples& samples, const Names& expected, bool by_place) {
     samples.remarks.push_back(
         fmt::format("left out the extra feature{} {}", others.size() > 1 ? "s" : "", some_of(others)));
   if (!std::ranges::is_sorted(places)) samples.remarks.emplace_back("features are matched by name");
-  if (!others.empty() || !std::ranges::is_sorted(places))
-    samples.rows = with_features(samples.rows, as_indices(places));
+  samples.rearranged = !others.empty() || !std::ranges::is_sorted(places);
+  if (samples.rearranged) samples.rows = with_features(samples.rows, as_indices(places));
   samples.names = expected;
 }
 

@@ -78,6 +78,7 @@ Samples open_folder(const fs::path& folder, const ReadOptions& options, Names ex
     const std::string name = file.lexically_relative(folder);
     Samples part = open_file(file, options, expected, files.size() > 1);
     joined.add(part.rows, file.string());
+    all.rearranged = all.rearranged || part.rearranged;
     if (part.rows.size() == 1) part.labels = RowLabels("file", {name});
     if (file == files.front()) all.labels = RowLabels(part.labels.headings());
     all.labels.append(part.labels, part.rows.size());

@@ -12,7 +12,8 @@ struct Samples {
   Source rows;       ///< They are read on demand.
   Names names = {};  ///< Of the features, if they have any.
   RowLabels labels = RowLabels();
-  Names remarks = {};  ///< What was left out, and how else the data could be read.
+  Names remarks = {};       ///< What was left out, and how else the data could be read.
+  bool rearranged = false;  ///< Whether features were moved or left out to match their names.
 
   /// "50 signals of 600 features", and then the remarks.
   [[nodiscard]] std::string in_words() const;

@@ -66,10 +66,11 @@ class FileEncoder {
   }
 
   // `name` is the file's path within a folder, or empty.
-  void add_image_file(const fs::path& path, const fs::path& name, const std::optional<Masks>& masks) {
+  void add_image_file(const fs::path& path, const fs::path& name, const std::optional<Masks>& masks, const Note& note) {
     const bool colour = preprocessing_of(saved_.model).options.colour;
     const int64_t size = patch_size(saved_);
     ImageFile file = open_image_file(path);
+    if (name.empty()) note(fmt::format("Data: {}; {}", short_name(path), file.in_words()));
     const std::vector<at::Tensor> marks = masks ? masks->of(path, file.pages) : std::vector<at::Tensor>();
     for (size_t index = 0; index < file.pages.size(); ++index) {
       Image& page = file.pages[index];
@@ -162,14 +163,17 @@ class FileEncoder {
   std::set<std::string> not_kept_;
 };
 
-Source open_row_mask(const fs::path& path, const Source& rows, const ReadOptions& used) {
+Source open_row_mask(const fs::path& path, const Samples& data, const ReadOptions& used) {
+  const Source& rows = data.rows;
   const bool one_row =
       !fs::is_directory(path) && kind_of_file(path) != FileKind::kText && read_array(path).shape().size() == 1;
   // It is laid out as the data is, but has only the features' columns.
-  Source mask =
-      open_samples(path, one_row ? ReadOptions{.feature_axes = 1}
-                                 : ReadOptions{.transpose = used.transpose, .feature_axes = used.feature_axes})
-          .rows;
+  const ReadOptions layout{.transpose = used.transpose, .feature_axes = used.feature_axes};
+  const Samples marks = open_samples(path, one_row ? ReadOptions{.feature_axes = 1} : layout, data.names);
+  require(!data.rearranged || !marks.names.empty(),
+          "the data's columns were matched to the model's by name, so the mask {} must name its columns too",
+          path.string());
+  Source mask = marks.rows;
   require(mask.features() == rows.features() && (mask.size() == rows.size() || mask.size() == 1),
           "the mask {} is {} × {}, but the data is {} × {}: give one of that shape, or a single row", path.string(),
           mask.size(), mask.features(), rows.size(), rows.features());
@@ -213,7 +217,8 @@ CodesFile encode_images(FileEncoder& encoder, const Encoding& job, const Note& n
   require(!job.labels, "--labels has no effect on images: leave it out");
   const std::optional<Masks> masks(job.mask);
   for (const fs::path& file : data_files(job.data, [&](const std::string& text) { note("Data: " + text); }))
-    encoder.add_image_file(file, fs::is_directory(job.data) ? file.lexically_relative(job.data) : fs::path(), masks);
+    encoder.add_image_file(file, fs::is_directory(job.data) ? file.lexically_relative(job.data) : fs::path(), masks,
+                           note);
   if (const Names lost = encoder.not_kept(); !lost.empty()) note("The codes do not keep the " + some_of(lost));
   return encoder.finish();
 }
@@ -229,8 +234,7 @@ CodesFile encode_file(const SavedModel& saved, const Encoding& job, const Note& 
   Samples samples = open_samples_like(saved.reading, saved.model.features(), job.data, options);
   note(fmt::format("Data: {}; {}", short_name(job.data), samples.in_words()));
   if (job.labels) samples.labels = RowLabels::of_file(*job.labels, samples.rows.size());
-  encoder.add_rows(samples.rows,
-                   job.mask ? std::optional(open_row_mask(*job.mask, samples.rows, options)) : std::nullopt,
+  encoder.add_rows(samples.rows, job.mask ? std::optional(open_row_mask(*job.mask, samples, options)) : std::nullopt,
                    job.data.string());
   CodesFile file = encoder.finish();
   file.labels = std::move(samples.labels);

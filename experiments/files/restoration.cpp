@@ -87,21 +87,13 @@ class Restorer {
       image.set_values(at::cat(planes, 2), page.still_missing);
     }
     save_image_file(place_, file_.pages);
-    job.note(fmt::format("Wrote {} ({}; {})", place_.string(), shape_in_words(), treatment_.sum_up()));
+    job.note(fmt::format("Wrote {} ({}{}; {})", place_.string(), file_.in_words(),
+                         file_.pages.front().alpha.defined() ? ", with alpha as it was" : "", treatment_.sum_up()));
     if (!lost.empty()) job.note(fmt::format("{} does not keep the {}", place_.string(), some_of(lost)));
   }
 
  private:
   static bool is_blank(const Piece& piece) { return piece.no_data.all().item<bool>(); }
-
-  [[nodiscard]] std::string shape_in_words() const {
-    const Image& first = file_.pages.front();
-    return fmt::format("{}{} × {} pixels{}{}",
-                       file_.pages.size() > 1 ? fmt::format("{} pages of ", file_.pages.size()) : "",
-                       first.pixels.size(1), first.pixels.size(0),
-                       first.planes().size() > 1 ? fmt::format(" in {} bands", first.pixels.size(2)) : "",
-                       first.alpha.defined() ? ", with alpha as it was" : "");
-  }
 
   bool from_picture_;
   fs::path place_;

@@ -63,6 +63,13 @@ std::optional<std::string> layers_lost_in(const fs::path& path, std::span<const 
 
 }  // namespace
 
+std::string ImageFile::in_words() const {
+  const Image& first = pages.front();
+  return fmt::format("{}{} × {} pixels{}", pages.size() > 1 ? fmt::format("{} pages of ", pages.size()) : "",
+                     first.pixels.size(1), first.pixels.size(0),
+                     first.planes().size() > 1 ? fmt::format(" in {} bands", first.pixels.size(2)) : "");
+}
+
 ImageFile open_image_file(const fs::path& path) {
   if (is_array_path(path)) return {{from_array(path)}};
   check_format(path);

@@ -11,6 +11,9 @@ struct ImageFile {
   std::vector<Image> pages;
   std::vector<std::string> not_kept = {};  ///< What the file held that the pages do not, in words.
   bool lossy = false;
+
+  /// "3 pages of 64 × 48 pixels in 5 bands", by the first page.
+  [[nodiscard]] std::string in_words() const;
 };
 
 /// An array file [height, width] or [height, width, 1 to 4 channels] is an image too.

@@ -53,6 +53,11 @@ TEST_F(ReadingFlags, AModelReadsOtherFilesAsItDidItsOwn) {
   write_table("reversed.csv", series(16, -1), signals.flip(1));
   for (const char* name : {"a.csv", "clean.csv", "bare.csv", "reversed.csv"})
     EXPECT_THAT(codes_of(name), test::TensorNear(expected, 1e-5)) << name;
+  const at::Tensor missing = at::arange(16).eq(2).unsqueeze(0);
+  write_npy("mask.npy", missing);
+  write_table("mask.csv", series(16, -1), missing.flip(1));
+  EXPECT_THAT(codes_of("reversed.csv --mask mask.csv"), test::TensorNear(codes_of("x.npy --mask mask.npy"), 1e-5));
+  is_refused("encode run reversed.csv --mask mask.npy --out codes.npy", "must name its columns");
   write_table("other.csv", series(2, 1), signals);
   is_refused("encode run other.csv --out codes.npy", "lacks the feature wl1");
   EXPECT_THAT(codes_of("other.csv --columns 1-"), test::TensorNear(expected, 1e-5));
