@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +11,6 @@
 #include <ds2p/core/coder_options.h>
 #include <ds2p/core/dictionaries.h>
 #include <ds2p/core/unroll_options.h>
-#include <memory>
 
 namespace ds2p {
 

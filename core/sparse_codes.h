@@ -15,8 +15,8 @@ struct SparseCodes {
   at::Tensor indices;  ///< [entries] int32
   at::Tensor values;   ///< [entries] float32 or float64
   int64_t atoms = 0;
-  /// [n] each, from an `Encoder` whose preprocessing takes these from each signal. Of the methods below, only those that
-  /// pick or join whole rows keep them.
+  /// [n] each, from an `Encoder` whose preprocessing takes these from each signal. Of the methods below, only those
+  /// that pick or join whole rows keep them.
   at::Tensor means = {};
   at::Tensor norms_taken = {};
 

@@ -5,9 +5,9 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <ds2p/core/model.h>
 #include <ds2p/core/options.h>
 #include <ds2p/core/source.h>
-#include <ds2p/core/model.h>
 
 namespace ds2p {
 

@@ -54,8 +54,8 @@ class LinearDecoderImpl : public torch::nn::Cloneable<LinearDecoderImpl> {
   [[nodiscard]] std::vector<at::Tensor> layers(const at::Tensor& codes) const;
 
   /// Copies of the dictionaries on the CPU, in float32 or float64.
- [[nodiscard]] Dictionaries copies() const;
- /// Copies in dictionaries of this module's shapes, as they are. The module takes their type.
+  [[nodiscard]] Dictionaries copies() const;
+  /// Copies in dictionaries of this module's shapes, as they are. The module takes their type.
   void assign(const Dictionaries& values);
   /// Call before an optimiser's step. Removes each atom's gradient along itself, which `project` would only undo.
   void project_gradients();

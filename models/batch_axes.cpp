@@ -1,12 +1,12 @@
 #include <ds2p/models/batch_axes.h>
 
+#include <algorithm>
 #include <vector>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
-#include <algorithm>
 
 namespace ds2p {
 

@@ -36,7 +36,7 @@ class StreamLearner {
 
   [[nodiscard]] Model model() const;
 
- /// All that it has learnt and holds back, for `save_checkpoint`.
+  /// All that it has learnt and holds back, for `save_checkpoint`.
   [[nodiscard]] Checkpoint checkpoint();
   /// Goes on from there, as if it had never stopped. Refuses one of a learner with other options or another start.
   void resume(const Checkpoint& checkpoint);
@@ -51,7 +51,7 @@ class StreamLearner {
   LearnOptions options_;
   Dictionaries start_;
   at::Tensor held_;
- at::Tensor first_;
+  at::Tensor first_;
   double scale_ = 1;
   std::unique_ptr<Learner> learner_;
 };

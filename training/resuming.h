@@ -13,7 +13,8 @@ namespace ds2p {
 using MayChange = std::function<bool(const std::string& key, const Json& before, const Json& now)>;
 
 /// In words, how the second options differ from the first, but for limits that grow or go, and for what `may_change`.
-[[nodiscard]] std::vector<std::string> changes_between(const Json& first, const Json& second, const MayChange& may_change = nullptr);
+[[nodiscard]] std::vector<std::string> changes_between(const Json& first, const Json& second,
+                                                       const MayChange& may_change = nullptr);
 
 /// What a run was given.
 struct JobRecord {

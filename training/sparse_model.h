@@ -49,7 +49,7 @@ class SparseModelImpl : public torch::nn::Cloneable<SparseModelImpl> {
   DecoderOptions shape_;
   std::vector<Span> spans_;
   Preprocessing preprocessing_;  // Its tensors are the module's buffers.
- InputRecord reading_;
+  InputRecord reading_;
 };
 TORCH_MODULE(SparseModel);
 
