@@ -78,7 +78,7 @@ std::optional<SavedModel> published_decoder(const Archive& archive) {
   };
   if (std::ranges::count_if(archive.entries, is_decoder) != 1) return std::nullopt;
   const auto& [name, weights] = *std::ranges::find_if(archive.entries, is_decoder);
-  const Model model = model_from({weights.read().read()});
+  Model model = model_from({weights.read().read()});
   const auto bias = archive.entries.find(name.substr(0, name.rfind('W')) + "b_dec");
   if (bias == archive.entries.end()) return model;
   const at::Tensor mean = bias->second.read().read().to(at::kDouble).flatten();

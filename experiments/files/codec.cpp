@@ -125,9 +125,9 @@ class FileEncoder {
     }
   }
 
-  void encode_range(const Encoder& encoder, const Source& rows, const std::optional<Source>& mask,
-                    const std::string& name, int64_t begin, int64_t end,
-                    const std::function<void(const SparseCodes&)>& take) const {
+  static void encode_range(const Encoder& encoder, const Source& rows, const std::optional<Source>& mask,
+                           const std::string& name, int64_t begin, int64_t end,
+                           const std::function<void(const SparseCodes&)>& take) {
     const auto encode_block = [&](const Block& block, int /*worker*/) {
       const at::Tensor missing = mask ? mask->slice(begin + block.begin, begin + block.end) != 0 : at::Tensor();
       at::Tensor signals = rows.slice(begin + block.begin, begin + block.end);
