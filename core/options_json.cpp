@@ -56,6 +56,8 @@ Json parse_json(std::string_view text, std::string_view origin) {
   }
 }
 
+std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
 size_t find_name(std::string_view name, std::span<const std::string_view> valid, std::string_view path,
                  std::string_view what) {
   const auto nearest =

@@ -21,6 +21,9 @@ using Json = nlohmann::ordered_json;
 /// refused.
 [[nodiscard]] Json parse_json(std::string_view text, std::string_view origin);
 
+/// On one line, with a replacement character for each byte that is not UTF-8.
+[[nodiscard]] std::string compact(const Json& json);
+
 /// The position of `name` in `valid`, in any letter case. Otherwise refuses it and suggests the nearest valid name.
 /// `what` completes "… is not", as in "a valid method".
 size_t find_name(std::string_view name, std::span<const std::string_view> valid, std::string_view path,

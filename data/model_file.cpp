@@ -126,9 +126,8 @@ void save_model(const std::filesystem::path& path, const SavedModel& saved) {
       file.tensors[statistic_name(statistic)] = tensor;
   }
   file.metadata[kVersionKey] = std::to_string(kFormatVersion);
-  file.metadata[kSettingsKey] =
-      as_json(Settings{saved.model.encoder, saved.model.spans, preprocessing_of(saved.model).options, saved.reading})
-          .dump(-1, ' ', false, Json::error_handler_t::replace);
+  file.metadata[kSettingsKey] = compact(
+      as_json(Settings{saved.model.encoder, saved.model.spans, preprocessing_of(saved.model).options, saved.reading}));
   write_safetensors(path, file);
 }
 

@@ -115,17 +115,15 @@ void match_names(Samples& samples, const Names& expected, bool by_place) {
   if (!missing.empty()) {
     // Numbers for names, none of them known, may be a sample that was taken for a heading.
     require(by_place || (places.empty() && !parse_number(samples.names.back())),
-            "it lacks the feature{} {}: add {}, or take features by their place with --columns 1-",
-            missing.size() > 1 ? "s" : "", some_of(missing), missing.size() > 1 ? "them" : "it");
+            "it lacks the {}: add {}, or take features by their place with --columns 1-", listed("feature", missing),
+            missing.size() > 1 ? "them" : "it");
     samples.remarks.push_back(
         fmt::format("features are taken by their place, since {} is not among their names", missing.front()));
     return;
   }
   Names others;
   for (const auto& [key, place] : unused) others.push_back(samples.names[place]);
-  if (!others.empty())
-    samples.remarks.push_back(
-        fmt::format("left out the extra feature{} {}", others.size() > 1 ? "s" : "", some_of(others)));
+  if (!others.empty()) samples.remarks.push_back(listed("left out the extra feature", others));
   if (!std::ranges::is_sorted(places)) samples.remarks.emplace_back("features are matched by name");
   samples.rearranged = !others.empty() || !std::ranges::is_sorted(places);
   if (samples.rearranged) samples.rows = with_features(samples.rows, as_indices(places));

@@ -42,6 +42,10 @@ std::string some_of(std::span<const std::string> items) {
                      listed + 1 == items.size() ? items.back() : fmt::format("{} more", items.size() - listed));
 }
 
+std::string listed(std::string_view noun, std::span<const std::string> items) {
+  return fmt::format("{}{} {}", noun, items.size() > 1 ? "s" : "", some_of(items));
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -76,7 +76,7 @@ std::string brief(double value) {
 
 std::string plain_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
-  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string text = compact(value);
   return value.is_array() && !value.empty() ? text.substr(1, text.size() - 2) : text;
 }
 

@@ -14,8 +14,6 @@ namespace {
 
 constexpr const char* kJobKey = "job";
 
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 bool is_looser_limit(const std::string& key, const Json& before, const Json& now) {
   if (key == "limits.convergence") return now == false;
   return key.starts_with("limits.") && (now.is_null() || (before.is_number() && now > before));
@@ -30,16 +28,16 @@ std::vector<std::string> changes_between(const Json& first, const Json& second, 
     if (before.is_object() && now.is_object()) {
       for (const auto& item : now.items())
         pairs.emplace_back(detail::child_path(key, item.key()), before.value(item.key(), Json()), item.value());
-    } else if (text_of(before) != text_of(now) && !is_looser_limit(key, before, now) &&
+    } else if (compact(before) != compact(now) && !is_looser_limit(key, before, now) &&
                (!may_change || !may_change(key, before, now))) {
-      changes.push_back(fmt::format("{} was {}, and is now {}", key, text_of(before), text_of(now)));
+      changes.push_back(fmt::format("{} was {}, and is now {}", key, compact(before), compact(now)));
     }
   }
   return changes;
 }
 
 void JobRecord::add_to(Checkpoint& checkpoint) const {
-  const std::string text = text_of({{"options", as_json(options)}, {"inputs", inputs}});
+  const std::string text = compact({{"options", as_json(options)}, {"inputs", inputs}});
   checkpoint.front()[kJobKey] = at::tensor(std::vector<uint8_t>(text.begin(), text.end()));
 }
 

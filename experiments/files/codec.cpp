@@ -79,7 +79,7 @@ class FileEncoder {
       const at::Tensor shades = page.shades();
       const at::Tensor missing = masks ? page.missing() | marks[index] : page.missing();
       const bool masked = missing.any().item<bool>();
-      check_mask(masked);
+
       for (const Plane& plane : page.planes(colour)) {
         const auto tiles = [&](const at::Tensor& all) {
           return Source(tile_image(plane.of(all).expand({-1, -1, colour ? 3 : 1}), size));
@@ -91,12 +91,6 @@ class FileEncoder {
     for (std::string& tag : tags_lost_in({}, file)) {
       if (tag != "no-data tag") not_kept_.insert(std::move(tag));
     }
-  }
-
-  void check_mask(bool masked) const {
-    require(!masked || !preprocessing_of(saved_.model).options.whiten,
-            "the model whitens, which mixes missing entries into known ones: a mask or pixels with no data need a "
-            "model that does not");
   }
 
   [[nodiscard]] Names not_kept() const { return {not_kept_.begin(), not_kept_.end()}; }
@@ -226,8 +220,10 @@ CodesFile encode_images(FileEncoder& encoder, const Encoding& job, const Note& n
 }  // namespace
 
 CodesFile encode_file(const SavedModel& saved, const Encoding& job, const Note& note, const TeamPointer& team) {
+  // The encoder would refuse too, but only once the data has been read.
+  require(!job.mask || !preprocessing_of(saved.model).options.whiten,
+          "the model whitens, which mixes missing entries into known ones: --mask needs a model that does not");
   FileEncoder encoder(saved, team);
-  encoder.check_mask(job.mask.has_value());
   ReadOptions options = job.reading;
   // Images that were arrays in training are so again.
   if (!saved.reading.options.feature_axes && holds_images(job.data, options)) return encode_images(encoder, job, note);

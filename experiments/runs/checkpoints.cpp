@@ -10,8 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 Json note_of(const SavedCheckpoint& checkpoint, const std::string& key) {
   require(checkpoint.notes.contains(key), "the checkpoint has no {}, so ds2p train did not write it", key);
   return parse_json(checkpoint.notes.at(key), "the checkpoint's " + key);
@@ -49,7 +47,7 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, RunConfig& config, bool r
     require(changes.empty(), "cannot resume the run in {}: {}. Only a limit may change, to a larger one",
             folder.string(), fmt::join(changes, "; "));
   }
-  notes_["config"] = text_of(saved_json(config));
+  notes_["config"] = compact(saved_json(config));
 }
 
 void RunCheckpoints::set_inputs(const Problem& problem) {
@@ -74,7 +72,7 @@ std::vector<TracePoint> RunCheckpoints::trace() const {
 
 void RunCheckpoints::save(const Checkpoint& stages, const std::vector<TracePoint>& trace) const {
   SavedCheckpoint checkpoint{stages, notes_};
-  checkpoint.notes["trace"] = text_of(as_json(trace));
+  checkpoint.notes["trace"] = compact(as_json(trace));
   save_checkpoint(path_, checkpoint);
 }
 

@@ -90,7 +90,7 @@ Inputs::Inputs(RunConfig config, const TeamPointer& team, const Note& note)
   choose_preprocessing(images);
   open_data(images);
   if (note) note(fmt::format("Data: {}; {}", origin_of(data), read_.in_words()));
-  check_same_job(team, as_json(config_).dump(-1, ' ', false, Json::error_handler_t::replace), data_);
+  check_same_job(team, compact(as_json(config_)), data_);
   data_ = data_.divided({team, data_.size()});
   if (config_.truth) truth_ = open_model(*config_.truth).model.dictionaries;
   require(!config_.init_snr || !truth_.empty(),

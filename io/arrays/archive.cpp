@@ -74,7 +74,7 @@ FileArray read_archived(const fs::path& path) {
           some_of(likely), likely.front());
   FileArray array = archive.entries.at(likely.front()).read();
   std::erase(all, std::string(likely.front()));
-  if (!all.empty()) array.left_out.push_back(fmt::format("the array{} {}", all.size() > 1 ? "s" : "", some_of(all)));
+  if (!all.empty()) array.left_out.push_back(listed("the array", all));
   return array;
 }
 

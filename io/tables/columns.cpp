@@ -99,7 +99,7 @@ ColumnChoice choose_columns(std::span<const Column> columns, const ReadOptions& 
     choice.labels.push_back(column);
     choice.label_names.push_back(columns[column].name);
   }
-  if (!others.empty()) choice.left_out = fmt::format("column{} {}", others.size() > 1 ? "s" : "", some_of(others));
+  if (!others.empty()) choice.left_out = listed("column", others);
   require(!choice.features.empty(), "no numbers are left without {}: list the features with --columns",
           choice.left_out.value_or("any column"));
   if (std::ranges::all_of(choice.feature_names, &std::string::empty)) choice.feature_names.clear();

@@ -261,8 +261,7 @@ class TableReader {
     for (; !all_.skipped.empty() && all_.skipped.back() == all_.row; --all_.row) all_.skipped.pop_back();
     Names rows(all_.skipped.size());
     std::ranges::transform(all_.skipped, rows.begin(), [](int64_t row) { return std::to_string(row); });
-    if (!rows.empty())
-      table.left_out.push_back(fmt::format("the empty or comment row{} {}", rows.size() > 1 ? "s" : "", some_of(rows)));
+    if (!rows.empty()) table.left_out.push_back(listed("the empty or comment row", rows));
     const std::string last = all_.labels.rows() > 1 ? lower_case(all_.labels.at(values.size(0) - 1, 0)) : "";
     if (layout_.dialect.separator != ' ' &&
         (last == "total" || last == "totals" || last == "grand total" || last == "sum")) {
