@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(ds2p VERSION 0.1.0 LANGUAGES CXX)
 
 option(DS2P_BUILD_PROGRAM "Build the ds2p program, which needs image, archive and report libraries" ${PROJECT_IS_TOP_LEVEL})
@@ -7,6 +7,9 @@ cmake_dependent_option(DS2P_WITH_MPI "Let the program run under mpirun" ON DS2P_
 option(DS2P_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DS2P_BUILD_EXAMPLES "Build the examples here, not as a project of their own" OFF)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "ds2p needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()

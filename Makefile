@@ -6,7 +6,7 @@ ENV := $(CURDIR)/.env
 JOBS ?= $(shell nproc)
 export PATH := $(ENV)/bin:$(PATH)
 
-SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
 
 CHECKS := $(addprefix check-,examples verdict python clone package fetch wheel sanitize)
 PACKAGE_FLAGS = --test skip
@@ -54,6 +54,8 @@ paper: build
 paper-quick: build
 	build/bin/ds2p paper --quick --out runs/paper-quick --overwrite
 
+# A precompiled header serves only files with its own flags.
+LINT_FLAGS = -isystem$(ENV)/include -O3 -fPIC -fopenmp -pthread -fmath-errno
 # `make lint SOURCES="a.cpp b.h"` checks only those files.
 lint: env
 	clang-format --dry-run --Werror $(SOURCES)
@@ -61,8 +63,10 @@ lint: env
 	ruff format --check
 	mypy
 	cmake --preset lint --log-level=ERROR >/dev/null
+	clang++-22 --no-default-config -c -x c++-header -std=gnu++23 -DFMT_SHARED $(LINT_FLAGS) -fpch-instantiate-templates \
+	  cmake/lint_prefix.h -o build/lint/prefix.pch
 	printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 \
-	  clang-tidy --quiet -p build/lint --extra-arg=-isystem$(ENV)/include
+	  clang-tidy --quiet -p build/lint $(addprefix --extra-arg=,$(LINT_FLAGS) -include-pch $(CURDIR)/build/lint/prefix.pch)
 
 format: env
 	clang-format -i $(SOURCES)

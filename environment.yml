@@ -4,7 +4,8 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  # The OpenBLAS build of LibTorch multiplies faster than the MKL one on AMD processors.
+  # The OpenBLAS build of LibTorch multiplies faster than the MKL one on AMD processors, and 2.13 is its latest.
+  # It holds fmt back, as matio does HDF5 and HighFive.
   - libtorch=2.13.0=cpu_generic*
   - libblas=3.11.*=*openblas
   - libopenblas=0.3.34=*openmp*
@@ -28,12 +29,11 @@ dependencies:
   - fast_float=8.1.0
   - openmpi=5.0.11
   # Building, testing and linting.
-  - cxx-compiler=2.0.0
+  - gxx=16.2.0
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
-  - gtest=1.17.0
-  - gmock=1.17.0
+  - gtest=1.18.0
   - clang=22.1.*
   - clang-tools=22.1.*
   - python=3.11.*

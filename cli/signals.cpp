@@ -43,7 +43,7 @@ std::string file_mapped_at(uintptr_t address) {
     uintptr_t end = 0;
     char dash = 0;
     std::istringstream(line) >> std::hex >> begin >> dash >> end;
-    if (begin <= address && address < end && line.find('/') != std::string::npos) return line.substr(line.find('/'));
+    if (begin <= address && address < end && line.contains('/')) return line.substr(line.find('/'));
   }
   return "a file";
 }

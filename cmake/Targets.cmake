@@ -1,6 +1,6 @@
 # Gives a target the project's language level, warnings and <ds2p/…> include path.
 function(ds2p_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PUBLIC cxx_std_23)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow)
 endfunction()

@@ -8,9 +8,8 @@ dependencies:
   - fmt=12.1.0
   - nlohmann_json=3.12.0
   - libhwy=1.4.0
-  - gtest=1.17.0
-  - gmock=1.17.0
-  - cxx-compiler=2.0.0
+  - gtest=1.18.0
+  - gxx=16.2.0
   - python=3.11.*
   - pip
   - pip:

@@ -1,5 +1,5 @@
 # A project of its own, as yours would be. It uses an installed ds2p, or with -DDS2P_GIT_URL=… fetches and builds one.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(ds2p_examples LANGUAGES CXX)
 
 if(DS2P_GIT_URL)

@@ -37,7 +37,7 @@ Source signals_of(const FileArray& array, int64_t sample_axes, bool transposed) 
   if (array.sparse) return rows_of(transposed ? array.sparse->transposed() : *array.sparse);
   if (!transposed) return array.dense.as_signals(sample_axes);
   std::vector<int64_t> axes(array.dense.stored.dim());
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   std::ranges::rotate(axes, axes.begin() + sample_axes);
   return StoredArray{array.dense.stored.permute(axes), array.dense.big_endian}.as_signals(std::ssize(axes) -
                                                                                           sample_axes);

@@ -21,9 +21,8 @@ struct ByExtension {
 template <typename T, size_t Count>
 T find_by_extension(const std::array<ByExtension<T>, Count>& table, const fs::path& path, T otherwise) {
   const std::string extension = extension_of(path) + ' ';
-  const auto* found = std::ranges::find_if(table, [&](const ByExtension<T>& row) {
-    return extension.size() > 1 && row.extensions.find(extension) != std::string_view::npos;
-  });
+  const auto* found = std::ranges::find_if(
+      table, [&](const ByExtension<T>& row) { return extension.size() > 1 && row.extensions.contains(extension); });
   return found == table.end() ? otherwise : found->value;
 }
 
@@ -68,7 +67,7 @@ constexpr std::array<ByExtension<std::string_view>, 16> kConversions{{
 fs::path file_of(const fs::path& path) {
   const std::string text = path.string();
   std::error_code ignored;
-  if (text.find(':') == std::string::npos || fs::exists(path, ignored)) return path;
+  if (!text.contains(':') || fs::exists(path, ignored)) return path;
   for (size_t colon = text.find(':'); colon != std::string::npos; colon = text.find(':', colon + 1)) {
     if (kind_by_extension(text.substr(0, colon)) >= FileKind::kNpz) return text.substr(0, colon);
   }

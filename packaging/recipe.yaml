@@ -42,8 +42,8 @@ requirements:
     - libopenblas * *openmp*
     - llvm-openmp
     # The runtime of that toolchain.
-    - libgcc >=15
-    - libstdcxx >=15
+    - libgcc >=16
+    - libstdcxx >=16
 
 tests:
   - script:
@@ -55,7 +55,7 @@ tests:
         - examples/
     requirements:
       run:
-        - cxx-compiler
+        - gxx >=16
         - cmake
         - ninja
 

@@ -24,7 +24,7 @@ std::set<std::string> listed_parts(const fs::path& folder) {
   read_json(parse_json(read_file(file, kMaxPartsBytes), file.string()).value(kPartsKey, Json()), listed, file.string());
   std::set<std::string> names;
   for (const std::string& name : listed) {
-    if (!name.empty() && !name.starts_with('.') && name.find('/') == std::string::npos &&
+    if (!name.empty() && !name.starts_with('.') && !name.contains('/') &&
         fs::is_directory(fs::symlink_status(folder / name)))
       names.insert(name);
   }

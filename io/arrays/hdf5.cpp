@@ -160,7 +160,7 @@ class Hdf5File {
       if (!has(root(), frame, h5::ObjectType::Group)) return Names();
       const h5::Group group = root().getGroup(frame);
       const std::string column = text_attribute(group, "_index");
-      if (column.find('/') != std::string::npos) return Names();
+      if (column.contains('/')) return Names();
       const bool nullable = !column.empty() && has(group, column, h5::ObjectType::Group);
       return nullable ? texts(group.getGroup(column), "values", count) : texts(group, column, count);
     };

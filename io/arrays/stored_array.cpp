@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
 #include <ATen/ATen.h>
 
@@ -49,7 +50,7 @@ Source StoredArray::as_signals(int64_t sample_axes) const {
 
 StoredArray column_major(const StoredArray& array) {
   std::vector<int64_t> axes(array.stored.dim());
-  std::iota(axes.rbegin(), axes.rend(), 0);
+  std::ranges::iota(std::views::reverse(axes), 0);
   return {array.stored.permute(axes), array.big_endian};
 }
 

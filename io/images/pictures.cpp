@@ -46,7 +46,7 @@ constexpr std::array<PictureFormat, 8> kFormats{{
     {".pnm", "ppmsave_target", "format=pnm,keep=none", true},
 }};
 
-bool tells_of_running_out(std::string_view warning) { return warning.find("premature end") != std::string_view::npos; }
+bool tells_of_running_out(std::string_view warning) { return warning.contains("premature end"); }
 
 std::atomic<bool>& ran_out() {
   static std::atomic<bool> told;

@@ -41,7 +41,7 @@ class TiffFile {
 
   [[nodiscard]] TIFF* get() const { return file_.get(); }
   [[nodiscard]] std::string complaint() const { return errors_.substr(0, errors_.find('\n')); }
-  [[nodiscard]] bool warned_of(std::string_view text) const { return warnings_.find(text) != std::string::npos; }
+  [[nodiscard]] bool warned_of(std::string_view text) const { return warnings_.contains(text); }
 
   template <typename T>
   [[nodiscard]] T field(uint32_t tag, T otherwise = 0) const {

@@ -33,14 +33,13 @@ bool written_by_ds2p(const std::filesystem::path& file) {
   const std::string start = start_of(file, kEnough);
   // A summary can be longer than that.
   if (extension == ".json")
-    return start.starts_with("{\n  \"format_version\": ") ? start.find("\"start_from_truth\"") != std::string::npos
-                                                          : is_own_json(start);
-  const auto holds = [&](std::string_view part) { return start.find(part) != std::string::npos; };
+    return start.starts_with("{\n  \"format_version\": ") ? start.contains("\"start_from_truth\"") : is_own_json(start);
+  const auto holds = [&](std::string_view part) { return start.contains(part); };
   if (extension == ".safetensors") return holds(R"("ds2p.)") || holds(R"({"__metadata__":{},"reconstructions":)");
   if (extension == ".jsonl") return start.empty() || start.starts_with(R"({"stage":)");
   if (extension == ".html") return holds("<title>ds2p ") || holds("<title>The DS²P paper");
   const std::string_view heading = std::string_view(start).substr(0, start.find_first_of("\r\n"));
-  return extension == ".csv" && heading.ends_with(",status") && heading.find("seed,") != std::string::npos;
+  return extension == ".csv" && heading.ends_with(",status") && heading.contains("seed,");
 }
 
 }  // namespace ds2p

@@ -164,7 +164,7 @@ TEST_F(Program, AnInterruptSavesTheRunAndBeginsNoOther) {
   class Interrupter : public std::stringbuf {
    protected:
     std::streamsize xsputn(const char* text, std::streamsize count) override {
-      if (std::string_view(text, count).find("stage 1") != std::string_view::npos) std::raise(SIGINT);
+      if (std::string_view(text, count).contains("stage 1")) std::raise(SIGINT);
       return count;
     }
   } buffer;

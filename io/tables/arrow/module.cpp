@@ -172,7 +172,7 @@ class Module : public ArrowModule {
                     const std::function<void(Cells)>& take) const override {
     ParseOptions options;
     options.delimiter = dialect.separator;
-    options.quoting = dialect.quotes && text.find('"') != std::string_view::npos;
+    options.quoting = dialect.quotes && text.contains('"');
     options.ignore_empty_lines = false;
     size_t used = 0;
     while (used < text.size()) {

@@ -79,7 +79,7 @@ class ForwardPass {
 
   void wake(int64_t count) {
     awake_.resize(count);
-    std::iota(awake_.begin(), awake_.end(), 0);
+    std::ranges::iota(awake_, 0);
   }
 
   void record(const PaddedMatrix<T>& rows) {
