@@ -91,6 +91,8 @@ check-verdict: build
 check-sanitize: env
 	$(call test-preset,sanitize)
 
+# That LibTorch's CMake files try nvcc, for which GCC 16 is too new.
+check-wheel: export CUDAHOSTCXX ?= /usr/bin/g++
 check-wheel: env
 	$(call make-env,cmake/pytorch-wheel.yml,.tools/wheel)
 	$(call test-preset,wheel)

@@ -6,6 +6,7 @@
 #include <torch/library.h>
 
 #include <ds2p/core/options_json.h>
+#include <ds2p/models/tracing.h>
 #include <ds2p/models/unroll.h>
 
 namespace ds2p {
@@ -59,14 +60,6 @@ Tensors gradient_shapes(at::TensorList inputs, at::TensorList /*code_gradients*/
   return found;
 }
 
-template <typename Signature>
-auto dispatched(const char* name) {
-  return [op = c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Signature>()](const auto&... arguments) {
-    const at::AutoDispatchBelowADInplaceOrView below_autograd;
-    return op.call(arguments...);
-  };
-}
-
 // One op forward and one backward, which is what a tracer must see.
 class TracedUnroll : public torch::autograd::Function<TracedUnroll> {
  public:
@@ -87,11 +80,9 @@ class TracedUnroll : public torch::autograd::Function<TracedUnroll> {
   }
 };
 
-Tensors differentiable(c10::DispatchKeySet keys, const at::Tensor& signals, at::TensorList dictionaries,
-                       std::string_view options, const Lambda& lambda) {
-  const bool traced = keys.has_any(c10::DispatchKeySet({c10::DispatchKey::Python, c10::DispatchKey::Functionalize})) ||
-                      c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::PreDispatch) || signals.is_meta();
-  if (!traced) return run(signals, dictionaries, options, lambda);
+Tensors differentiable(const at::Tensor& signals, at::TensorList dictionaries, std::string_view options,
+                       const Lambda& lambda) {
+  if (!is_traced(signals)) return run(signals, dictionaries, options, lambda);
   Tensors inputs{signals};
   inputs.insert(inputs.end(), dictionaries.begin(), dictionaries.end());
   if (lambda && lambda->defined()) inputs.push_back(*lambda);

@@ -5,9 +5,9 @@
 #include <ds2p/core/runtime/scopes.h>
 #include <ds2p/data/statistics.h>
 #include <ds2p/models/batch_axes.h>
+#include <ds2p/models/coding/implicit_gradient.h>
 #include <ds2p/models/unroll.h>
 #include <ds2p/training/encoder.h>
-#include <ds2p/training/implicit_gradient.h>
 
 namespace ds2p {
 namespace {
@@ -101,7 +101,11 @@ at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const SparseCodes codes = Encoder({decoder->copies(), encoder}, rows.size(0)).encode(rows);
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
   if (!wanted || !at::GradMode::is_enabled()) return codes.to_dense().to(rows.options());
-  return with_implicit_gradient(codes, rows, product(dictionaries), equations_of(encoder));
+  const at::Tensor values = differentiable_values(codes, rows, product(dictionaries), equations_of(encoder));
+  const at::Tensor places = codes.entry_rows() * codes.atoms + codes.indices;
+  return rows.new_zeros({codes.rows() * codes.atoms})
+      .scatter_(0, places.to(rows.device()), values)
+      .view({codes.rows(), codes.atoms});
 }
 
 SparseModel load_module(const std::filesystem::path& path, const SparseModelOptions& options) {

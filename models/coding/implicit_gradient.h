@@ -13,11 +13,13 @@ namespace ds2p {
 struct SupportEquations {
   double ridge = 0;
   bool diagonal = false;  ///< Each coefficient ignores the other atoms, as in thresholding.
+  bool masked = false;    ///< Some entries were left out. The backward pass refuses that.
 };
 
-/// codes [n, atoms] that a coder gave for signals [n, features] and a dictionary [atoms, features] -> the same, dense
-/// and with first derivatives for those two. λ is read off each code and treated as a constant.
-[[nodiscard]] at::Tensor with_implicit_gradient(const SparseCodes& codes, const at::Tensor& signals,
-                                                const at::Tensor& dictionary, const SupportEquations& equations);
+/// codes [n, atoms] that a coder gave for signals [n, features] and a dictionary [atoms, features] -> their values
+/// [entries], of the signals' type and device, with first derivatives for those two. λ is read off each code and
+/// treated as a constant.
+[[nodiscard]] at::Tensor differentiable_values(const SparseCodes& codes, const at::Tensor& signals,
+                                               const at::Tensor& dictionary, const SupportEquations& equations);
 
 }  // namespace ds2p
