@@ -5,7 +5,7 @@ import math
 import multiprocessing
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,11 +46,12 @@ def network_of(dictionaries: Sequence[Tensor], *, sparse: bool) -> Network:
     return Network(inner.requires_grad_(), outer.requires_grad_(), (first, second))
 
 
-def fista_momenta(count: int) -> Tensor:
+@cache
+def fista_momenta(count: int, device: torch.device) -> Tensor:
     times = [1.0]
     for _ in range(count):
         times.append((1 + math.sqrt(1 + 4 * times[-1] ** 2)) / 2)
-    return ((torch.tensor(times[:-1]) - 1) / torch.tensor(times[1:])).clamp_max(MOMENTUM)
+    return ((torch.tensor(times[:-1]) - 1) / torch.tensor(times[1:])).clamp_max(MOMENTUM).to(device)
 
 
 def iterate(state: tuple[Tensor, Tensor], signals: Tensor, net: Network, momenta: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,7 +74,7 @@ compiled_iterate = torch.compile(iterate, dynamic=False)
 def pytorch(signals: Tensor, net: Network, *, compiled: bool) -> Tensor:
     zeros = signals.new_zeros(len(signals), len(net.inner))
     state = (zeros, zeros.clone())
-    for momenta in fista_momenta(net.iterations).split(COMPILED_ITERATIONS):
+    for momenta in fista_momenta(net.iterations, signals.device).split(COMPILED_ITERATIONS):
         state = (compiled_iterate if compiled else iterate)(state, signals, net, momenta.clone())
     return state[0]
 

@@ -59,6 +59,7 @@ struct EncodeArguments : CodecArguments {
   std::vector<Json> patches;  ///< The flags that say how to read the data.
   std::optional<std::filesystem::path> mask;
   CoderChoice coder;
+  std::string device = "cpu";
 };
 
 struct DecodeArguments : CodecArguments {

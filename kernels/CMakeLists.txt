@@ -1,2 +1,3 @@
-ds2p_add_folder(ds2p)
+ds2p_add_folder(ds2p . gpu)
 add_subdirectory(cpu)
+add_subdirectory(cuda)

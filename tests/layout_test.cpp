@@ -69,7 +69,10 @@ TEST(Layout, NoTwoHeadersDefineTheSameType) {
   for (const auto& [folder, row] : folder_rows()) {
     for (const fs::path& file : sources_in(folder)) {
       if (file.extension() != ".h") continue;
-      const std::string space = file.string().find("/kernels/cpu/") != std::string::npos ? "cpu::" : "";
+      // Each subfolder of kernels/ has a namespace of its own.
+      const std::string space = folder == "kernels" && file.parent_path().filename() != folder
+                                    ? std::next(file.lexically_relative(root()).begin())->string() + "::"
+                                    : "";
       for (const std::string& type : captures(file, defined))
         EXPECT_EQ(homes.emplace(space + type, file).first->second, file) << type;
     }
