@@ -24,15 +24,6 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(hwy 1.3 REQUIRED)
 
-set(torch_has_cuda OFF)
-if(TARGET c10_cuda)
-  set(torch_has_cuda ON)
-endif()
-option(DS2P_WITH_CUDA "Compile the CUDA kernels" ${torch_has_cuda})
-if(DS2P_WITH_CUDA AND NOT torch_has_cuda)
-  message(FATAL_ERROR "DS2P_WITH_CUDA needs a LibTorch with CUDA, and the one in ${TORCH_INSTALL_PREFIX} has none.")
-endif()
-
 include(cmake/Targets.cmake)
 
 # PyTorch's own builds, its wheels among them, bring copies of two libraries.

@@ -4,14 +4,11 @@ $(error The compilers that make installs cannot work in a path with a space: mov
 endif
 ENV := $(CURDIR)/.env
 JOBS ?= $(shell nproc)
-# For `make cuda`: the Python whose PyTorch to build against, and a compiler that nvcc accepts, as GCC 16 is too new.
-PYTHON := $(shell command -v python3)
-export CUDAHOSTCXX ?= /usr/bin/g++
 export PATH := $(ENV)/bin:$(PATH)
 
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cu')
 
-CHECKS := $(addprefix check-,cuda examples verdict python clone package fetch wheel sanitize)
+CHECKS := $(addprefix check-,examples verdict python clone package fetch wheel sanitize)
 PACKAGE_FLAGS = --test skip
 
 # $(call make-env,MANIFEST,PREFIX)
@@ -36,7 +33,7 @@ cmake -S examples -B build/$1 -G Ninja -DCMAKE_PREFIX_PATH='$2' -DCMAKE_CXX_COMP
 $(call build-and-test,build/$1)
 endef
 
-.PHONY: build test cuda test-cuda bench-cuda demo paper paper-quick lint format bench package check-full $(CHECKS) clean env bench-env
+.PHONY: build test demo paper paper-quick lint format bench package check-full $(CHECKS) clean env bench-env
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
@@ -45,17 +42,6 @@ build: env
 test: build
 	cmake --build build --parallel $(JOBS)
 	ctest --test-dir build --parallel $(JOBS) --verbose
-
-cuda: env
-	torch=$$($(PYTHON) -c 'import torch; print(torch.utils.cmake_prefix_path)') && \
-	  cmake --preset cuda -DCMAKE_PREFIX_PATH="$$torch;$(ENV)"
-	cmake --build build/cuda --parallel $(JOBS) --target ds2p_program
-
-test-cuda: cuda
-	$(call build-and-test,build/cuda)
-
-bench-cuda: cuda
-	DS2P_BUILD=build/cuda $(PYTHON) -m benchmarks.gpu $(ACTIVATIONS)
 
 demo: build
 	build/bin/ds2p compare configs/demo.json --out runs/demo --overwrite
@@ -98,13 +84,6 @@ package: build
 # The slow checks, which docs/architecture.md lists.
 check-full: $(CHECKS)
 
-# The kernels see no LibTorch, so nvcc alone compiles them: for the oldest card that it knows, and a recent one.
-check-cuda: build
-	@if ! command -v nvcc >/dev/null; then echo "There is no nvcc, so the CUDA kernels are not compiled."; else set -x; \
-	  nvcc -ccbin $(CUDAHOSTCXX) -std=c++20 --expt-relaxed-constexpr -Werror all-warnings --threads $(JOBS) \
-	    -gencode arch=compute_75,code=sm_75 -gencode arch=compute_90,code=sm_90 \
-	    -Ibuild/include -c kernels/cuda/jobs.cu -o build/jobs.cu.o; fi
-
 check-verdict: build
 	cmake --build build --parallel $(JOBS) --target ds2p_tests
 	DS2P_VERDICT_INSTANCES=640 build/bin/ds2p_tests --gtest_filter='Verdict.OverGenerated*'
@@ -112,6 +91,8 @@ check-verdict: build
 check-sanitize: env
 	$(call test-preset,sanitize)
 
+# That LibTorch's CMake files try nvcc, for which GCC 16 is too new.
+check-wheel: export CUDAHOSTCXX ?= /usr/bin/g++
 check-wheel: env
 	$(call make-env,cmake/pytorch-wheel.yml,.tools/wheel)
 	$(call test-preset,wheel)

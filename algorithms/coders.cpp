@@ -11,23 +11,14 @@
 
 #include <ds2p/core/error.h>
 #include <ds2p/kernels/cpu/coders/coder.h>
-#include <ds2p/kernels/gpu/offload.h>
-#include <ds2p/kernels/gpu/omp.h>
-#include <ds2p/kernels/gpu/updates.h>
 #include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {
 namespace {
 
-// The CPU, unless it is on a GPU that there are kernels for.
-c10::Device home_of(const at::Tensor& dictionary) {
-  return dictionary.defined() && gpu::has_kernels(dictionary.device()) ? dictionary.device() : at::kCPU;
-}
-
-void check_tensor(std::string_view name, const at::Tensor& tensor, int64_t dimensions, c10::Device home = at::kCPU) {
+void check_tensor(std::string_view name, const at::Tensor& tensor, int64_t dimensions) {
   require(tensor.defined(), "{} must be a tensor, but is undefined", name);
-  if (tensor.device() != home)
-    refuse("{} must be on {}, not on {}", name, home.is_cpu() ? "the CPU" : home.str(), tensor.device().str());
+  if (!tensor.is_cpu()) refuse("{} must be on the CPU, not on {}", name, tensor.device().str());
   require(tensor.layout() == at::kStrided, "{} must be a dense tensor", name);
   require(tensor.dim() == dimensions, "{} must have {} dimensions, not shape {}", name, dimensions, tensor.sizes());
 }
@@ -37,8 +28,8 @@ void check_dtype(std::string_view name, const at::Tensor& tensor, at::ScalarType
           c10::toString(tensor.scalar_type()));
 }
 
-void check_dictionary(const at::Tensor& dictionary, c10::Device home = at::kCPU) {
-  check_tensor("dictionary", dictionary, 2, home);
+void check_dictionary(const at::Tensor& dictionary) {
+  check_tensor("dictionary", dictionary, 2);
   const at::ScalarType dtype = dictionary.scalar_type();
   require(dtype == at::kFloat || dtype == at::kDouble, "dictionary must have dtype Float or Double, not {}",
           c10::toString(dtype));
@@ -47,8 +38,8 @@ void check_dictionary(const at::Tensor& dictionary, c10::Device home = at::kCPU)
           dictionary.size(0));
 }
 
-void check_signals(const at::Tensor& signals, int64_t features, at::ScalarType dtype, c10::Device home = at::kCPU) {
-  check_tensor("signals", signals, 2, home);
+void check_signals(const at::Tensor& signals, int64_t features, at::ScalarType dtype) {
+  check_tensor("signals", signals, 2);
   check_dtype("signals", signals, dtype);
   require(signals.size(1) == features, "signals must have the dictionary's {} features, not {}", features,
           signals.size(1));
@@ -123,24 +114,17 @@ int64_t weight_of(const CoderOptions& options) {
 
 SparseCodes encode_once(const at::Tensor& dictionary, const at::Tensor& signals, const CoderOptions& options,
                         const at::Tensor& missing) {
-  check_tensor("signals", signals, 2, home_of(dictionary));
+  check_tensor("signals", signals, 2);
   return SparseCoder(dictionary, missing.defined() ? 0 : signals.size(0), options).encode(signals, options, missing);
 }
 
 }  // namespace
 
 SparseCoder::SparseCoder(const at::Tensor& dictionary, int64_t expected_signals) {
-  check_dictionary(dictionary, home_of(dictionary));
+  check_dictionary(dictionary);
   dtype_ = dictionary.scalar_type();
   atoms_ = dictionary.size(0);
   features_ = dictionary.size(1);
-  if (!dictionary.is_cpu()) {
-    require(gpu::Omp::takes(dictionary),
-            "dictionary has {} atoms, and OMP on a GPU takes at most {}: move it to the CPU", atoms_,
-            gpu::Omp::kMostAtoms);
-    gpu_kernel_ = std::make_shared<const gpu::Omp>(dictionary);
-    return;
-  }
   AT_DISPATCH_FLOATING_TYPES(dtype_, "SparseCoder", [&] {
     kernel_ = cpu::make_coder(matrix_view<const scalar_t>(dictionary.contiguous()), expected_signals);
   });
@@ -152,15 +136,12 @@ SparseCoder::SparseCoder(const at::Tensor& dictionary, int64_t expected_signals,
 
 SparseCodes SparseCoder::encode(const at::Tensor& signals, const CoderOptions& options,
                                 const at::Tensor& missing) const {
-  require(!gpu_kernel_ || (std::holds_alternative<OmpOptions>(options) && !missing.defined()),
-          "only OMP without a mask runs on a GPU: the dictionary and the signals must be on the CPU");
-  check_signals(signals, features_, dtype_, gpu_kernel_ ? gpu_kernel_->device() : at::kCPU);
+  check_signals(signals, features_, dtype_);
   const at::Tensor mask = checked_mask(missing, signals);
   std::visit([](const auto& chosen) { validate(chosen); }, options);
   if (const auto* greedy = std::get_if<OmpOptions>(&options)) {
     require(greedy->sparsity <= atoms_, "sparsity must be at most the dictionary's {} atoms, not {}", atoms_,
             greedy->sparsity);
-    if (gpu_kernel_) return gpu_kernel_->encode(signals, *greedy).first;
   }
 
   const at::Tensor rows = signals.contiguous();
@@ -203,14 +184,13 @@ SparseCodes refit(const at::Tensor& dictionary, const at::Tensor& signals, const
 }
 
 at::Tensor reconstruct(const SparseCodes& codes, const at::Tensor& dictionary) {
-  check_dictionary(dictionary, home_of(dictionary));
+  check_dictionary(dictionary);
   SparseCodes checked = checked_codes(codes, dictionary);
   check_tensor("codes.values", codes.values, 1);
   check_dtype("codes.values", codes.values, dictionary.scalar_type());
   require(codes.entries() == codes.indices.numel(), "codes must have a value for each of its {} indices, not {}",
           codes.indices.numel(), codes.entries());
   checked.values = codes.values.contiguous();
-  if (!dictionary.is_cpu()) return gpu::reconstruct(checked, dictionary);
   at::Tensor signals = at::empty({checked.rows(), dictionary.size(1)}, dictionary.scalar_type());
   AT_DISPATCH_FLOATING_TYPES(dictionary.scalar_type(), "reconstruct", [&] {
     cpu::reconstruct(sparse_view<scalar_t>(checked), matrix_view<const scalar_t>(dictionary.contiguous()),

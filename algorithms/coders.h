@@ -1,6 +1,5 @@
-/// Batch sparse coders, in float32 or float64. Atoms and signals are rows, so signals ≈ codes · dictionary.
+/// Batch sparse coders on the CPU, in float32 or float64. Atoms and signals are rows, so signals ≈ codes · dictionary.
 /// Atoms may have any norm, be zero or repeat. Results are the same at any thread count.
-/// Tensors are on the CPU, except that OMP without a mask, and `reconstruct`, also take them on a GPU.
 ///
 ///     const SparseCodes codes = lasso(dictionary, signals, {.lambda = 0.15});
 ///     const at::Tensor residuals = signals - reconstruct(codes, dictionary);
@@ -21,9 +20,6 @@ namespace cpu {
 template <typename T>
 class Coder;
 }  // namespace cpu
-namespace gpu {
-class Omp;
-}  // namespace gpu
 
 using CoderOptions = std::variant<OmpOptions, LassoOptions, ThresholdOptions>;
 
@@ -43,7 +39,6 @@ class SparseCoder {
 
  private:
   std::variant<std::shared_ptr<const cpu::Coder<float>>, std::shared_ptr<const cpu::Coder<double>>> kernel_;
-  std::shared_ptr<const gpu::Omp> gpu_kernel_;  // In place of that, for a dictionary on a GPU.
   at::ScalarType dtype_;
   int64_t atoms_;
   int64_t features_;

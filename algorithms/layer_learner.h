@@ -11,8 +11,8 @@ namespace ds2p {
 /// A learner of one dictionary: what a pipeline runs once for each layer.
 class LayerLearner : public Learner {
  public:
-  /// [atoms, features], with unit rows, on the CPU.
-  [[nodiscard]] virtual at::Tensor dictionary() const = 0;
+  /// [atoms, features], with unit rows.
+  [[nodiscard]] virtual const at::Tensor& dictionary() const = 0;
   [[nodiscard]] virtual EncoderOptions encoder() const = 0;
   /// Recent codes of all the stage's samples, if it keeps any.
   [[nodiscard]] virtual std::optional<SparseCodes> last_codes() const { return std::nullopt; }

@@ -13,13 +13,13 @@ import torch
 from safetensors.torch import load_file
 
 from benchmarks.harness import EXAMPLES, ROOT, Figure, best_seconds, ds2p, limit_threads, run, times
-from benchmarks.topk_autoencoder import Recipe, TopKAutoencoder, explained
+from benchmarks.topk_autoencoder import TopKAutoencoder
 from examples.activations import save_activations
 
 DATA = ROOT / "runs" / "activations.safetensors"
 ATOMS = 4096
 SPARSITY = 32
-PEER = Recipe(epochs=6, batch=1024, rate=4e-3)
+PEER_EPOCHS = 6
 # ds2p's limit on training, as a share of the peer's time. Its loading, scoring and report come on top.
 TRAINING_SHARE = 0.3
 
@@ -33,6 +33,10 @@ def python_manual() -> str:
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
                 texts.append(ast.get_docstring(node) or "")
     return "\n".join(dict.fromkeys(" ".join(paragraph.split()) for text in texts for paragraph in text.split("\n\n")))
+
+
+def explained(rebuilt: torch.Tensor, signals: torch.Tensor) -> str:
+    return f"{1 - float((rebuilt - signals).square().sum() / (signals - signals.mean(0)).square().sum()):.1%}"
 
 
 def learn(atoms: str, sparsity: str, seconds: float, folder: Path) -> tuple[float, torch.Tensor]:
@@ -51,7 +55,7 @@ def figures() -> Iterator[Figure]:
     held_out = data["held_out"]
     with limit_threads(2):
         start, cpu_start = time.perf_counter(), time.process_time()
-        peer = TopKAutoencoder(data["train"], ATOMS, SPARSITY, PEER)
+        peer = TopKAutoencoder(data["train"], ATOMS, SPARSITY, PEER_EPOCHS)
         seconds, peer_cpu = TRAINING_SHARE * (time.perf_counter() - start), time.process_time() - cpu_start
     with limit_threads(2), torch.no_grad():
         of_peer = explained(peer.reconstruct(held_out), held_out)
@@ -68,7 +72,7 @@ def figures() -> Iterator[Figure]:
         yield Figure(
             "4096 atoms at 32: held-out explained variance",
             f"{explained(rebuilt, held_out)} in {cpu:.0f} CPU s",
-            f"TopK, {PEER.epochs} epochs: {of_peer} in {peer_cpu:.0f} CPU s",
+            f"TopK, {PEER_EPOCHS} epochs: {of_peer} in {peer_cpu:.0f} CPU s",
             times(peer_cpu / cpu),
         )
         cpu, rebuilt = learn(f"{ATOMS},1024", f"{SPARSITY},64", 1.5 * seconds, Path(folder))

@@ -13,12 +13,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / os.environ.get("DS2P_BUILD", "build")
-PROGRAM = BUILD / "bin" / "ds2p"
-EXAMPLES = BUILD / "examples"
+PROGRAM = ROOT / "build" / "bin" / "ds2p"
+EXAMPLES = ROOT / "build" / "examples"
 THREAD_COUNTS = (1, 2)
 
-torch.ops.load_library(str(BUILD / "lib" / "libds2p.so"))
+torch.ops.load_library(str(ROOT / "build" / "lib" / "libds2p.so"))
 # The flag is per thread, and threads inherit it, so it is set before PyTorch starts any.
 torch.set_flush_denormal(True)
 

@@ -5,7 +5,7 @@ import math
 import multiprocessing
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,12 +46,11 @@ def network_of(dictionaries: Sequence[Tensor], *, sparse: bool) -> Network:
     return Network(inner.requires_grad_(), outer.requires_grad_(), (first, second))
 
 
-@cache
-def fista_momenta(count: int, device: torch.device) -> Tensor:
+def fista_momenta(count: int) -> Tensor:
     times = [1.0]
     for _ in range(count):
         times.append((1 + math.sqrt(1 + 4 * times[-1] ** 2)) / 2)
-    return ((torch.tensor(times[:-1]) - 1) / torch.tensor(times[1:])).clamp_max(MOMENTUM).to(device)
+    return ((torch.tensor(times[:-1]) - 1) / torch.tensor(times[1:])).clamp_max(MOMENTUM)
 
 
 def iterate(state: tuple[Tensor, Tensor], signals: Tensor, net: Network, momenta: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +73,7 @@ compiled_iterate = torch.compile(iterate, dynamic=False)
 def pytorch(signals: Tensor, net: Network, *, compiled: bool) -> Tensor:
     zeros = signals.new_zeros(len(signals), len(net.inner))
     state = (zeros, zeros.clone())
-    for momenta in fista_momenta(net.iterations, signals.device).split(COMPILED_ITERATIONS):
+    for momenta in fista_momenta(net.iterations).split(COMPILED_ITERATIONS):
         state = (compiled_iterate if compiled else iterate)(state, signals, net, momenta.clone())
     return state[0]
 

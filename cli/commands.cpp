@@ -6,7 +6,6 @@
 #include <ds2p/cli/progress.h>
 #include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
-#include <ds2p/core/runtime/device.h>
 #include <ds2p/core/runtime/files.h>
 #include <ds2p/experiments/config/config_keys.h>
 #include <ds2p/experiments/files/codec.h>
@@ -15,7 +14,6 @@
 #include <ds2p/experiments/runs/runs.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
-#include <ds2p/kernels/gpu/offload.h>
 #include <ds2p/report/report.h>
 #include <ds2p/report/verdict.h>
 
@@ -142,14 +140,7 @@ int encode_command(const EncodeArguments& arguments, const Context& context) {
   SavedModel saved = model_of(arguments);
   CoderChoice choice = arguments.coder;
   choice.masked = arguments.mask.has_value();
-  const EncoderOptions encoder = choose_encoder(saved.model, choice);
-  saved.model.encoder = encoder;
-  const c10::Device device = find_device(arguments.device);
-  require(device.is_cpu() || gpu::has_kernels(device),
-          "this build has no kernels for {}: see DS2P_WITH_CUDA in docs/gpu.md", device.str());
-  require(device.is_cpu() || (!choice.masked && (encoder.coder == Coder::kOmp || encoder.coder == Coder::kUnrolled)),
-          "only OMP without a mask and the unrolled coder run on a GPU: leave --device out, or pass --coder omp");
-  const gpu::OffloadScope offload(device);
+  saved.model.encoder = choose_encoder(saved.model, choice);
   const CodesFile file =
       encode_file(saved, {arguments.input, static_cast<const ReadOptions&>(data), arguments.mask, data.labels},
                   notes_on(context.messages, context.team), context.team);

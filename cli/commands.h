@@ -59,7 +59,6 @@ struct EncodeArguments : CodecArguments {
   std::vector<Json> patches;  ///< The flags that say how to read the data.
   std::optional<std::filesystem::path> mask;
   CoderChoice coder;
-  std::string device = "cpu";
 };
 
 struct DecodeArguments : CodecArguments {

@@ -58,7 +58,7 @@ constexpr std::array<RunFlag, 16> kRunFlags{{
     {"--batch-size", "batch_size", "N", "Signals in one step"},
     {"--unroll", "autoencoder.unroll", "N", "The encoder's iterations, held fixed"},
     {"--backend", "autoencoder.backend", "NAME", "auto, fused or reference"},
-    {"--device", "device", "NAME", "Where to compute: cpu, cuda or cuda:N"},
+    {"--device", "device", "NAME", "Where the autoencoder runs"},
 }};
 constexpr size_t kGenerateFlags = 2;
 
@@ -129,7 +129,7 @@ void add_seeds(CLI::App& app, std::optional<int64_t>& seeds, const char* help) {
 }
 
 CLI::App& on_cpu(CLI::App& app) {
-  app.add_option("--device", "Only cpu")->type_name("NAME")->check(CLI::IsMember({"cpu"}));
+  app.add_option("--device", "Only cpu: the coders run there")->type_name("NAME")->check(CLI::IsMember({"cpu"}));
   return app;
 }
 
@@ -137,6 +137,7 @@ void add_model(CLI::App& app, CodecArguments& arguments, const char* input, cons
   app.add_option("MODEL", arguments.model, kModelHelp)->required();
   app.add_option(input, arguments.input, help)->required();
   app.add_option("--dtype", arguments.dtype, "float32 or float64; left out, the model's");
+  on_cpu(app);
 }
 
 void add_image(CLI::App& app, ImageArguments& arguments) {
@@ -250,8 +251,6 @@ class Parser {
     app.add_option("--mask", arguments.mask, "Shaped like DATA, and non-zero where an entry is to be ignored")
         ->type_name("PATH");
     add_reading(app, arguments.patches);
-    app.add_option("--device", arguments.device, "Where OMP and the unrolled coder run: cpu, cuda or cuda:N")
-        ->type_name("NAME");
     CoderChoice& coder = arguments.coder;
     app.add_option("--coder", coder.coder, "omp, lasso, bpdn, threshold or unrolled");
     app.add_option("--sparsity", coder.sparsity, "Most atoms in a code")->check(CLI::PositiveNumber);
@@ -270,7 +269,7 @@ class Parser {
         add("decode", "Turn codes back into signals or an image",
             {"runs/a codes.npz --out signals.npy", "runs/c photo-codes.npz --out photo.png"}, "FILE", decode_command);
     add_model(app, arguments, "CODES", "A sparse .npz file, or any dense array");
-    on_cpu(app).add_flag("--overwrite", arguments.overwrite, kOverwriteImages);
+    app.add_flag("--overwrite", arguments.overwrite, kOverwriteImages);
   }
 
   void add_denoise() {

@@ -12,6 +12,8 @@
 namespace ds2p {
 namespace {
 
+constexpr int64_t kMaxCachedValues = int64_t{1} << 25;
+
 int64_t checked_rows(const at::Tensor& signals) {
   require(signals.defined() && signals.dim() == 2, "signals must be a matrix [samples, features]");
   return signals.size(0);
@@ -99,7 +101,7 @@ Source Source::own() const {
 Source Source::cached() const {
   if (!reader_ || is_sparse() || size_ == 0 || own_memory_.defined()) return *this;
   const Source mine = own();
-  if (mine.size() * features_ > kMostCachedValues) return *this;
+  if (mine.size() * features_ > kMaxCachedValues) return *this;
   at::Tensor memory = mine.slice(0, std::min<int64_t>(mine.size(), 1)).new_empty({mine.size(), features_});
   for_each_block(mine.size(), kBlockRows, [&](const Block& block, int /*worker*/) {
     memory.slice(0, block.begin, block.end).copy_(mine.slice(block.begin, block.end));

@@ -18,8 +18,6 @@ class Source {
  public:
   /// Rows in one block of a pass over a source. Sums are grouped by block, so this is part of how they round.
   static constexpr int64_t kBlockRows = 256;
-  /// The most that `cached` reads into memory.
-  static constexpr int64_t kMostCachedValues = int64_t{1} << 25;
 
   /// indices [n] int64 -> signals [n, features]
   using Reader = std::function<at::Tensor(const at::Tensor& indices)>;

@@ -90,15 +90,6 @@ SparseCodes without_zeros(const at::Tensor& dense) {
   });
 }
 
-// From another device, which then need not send the zeros.
-SparseCodes fetched_entries(const at::Tensor& dense) {
-  const at::Tensor places = dense.nonzero();
-  const at::Tensor values = dense.index({places.select(1, 0), places.select(1, 1)});
-  const at::Tensor near = places.t().cpu();
-  return {at::searchsorted(near[0].contiguous(), at::arange(dense.size(0) + 1)), near[1].to(at::kInt).contiguous(),
-          values.to(at::kCPU, at::promote_types(dense.scalar_type(), at::kFloat)), dense.size(1)};
-}
-
 // A counting sort by atom. Each thread takes a stretch of the rows, and has its own places in each atom's list.
 template <typename T>
 SparseCodes transpose(const SparseCodes& codes, const Rows<T>& rows) {
@@ -135,7 +126,6 @@ SparseCodes SparseCodes::zeros(int64_t rows, int64_t atoms, at::ScalarType dtype
 }
 
 SparseCodes SparseCodes::from_dense(const at::Tensor& codes) {
-  if (!codes.is_cpu()) return fetched_entries(codes.detach());
   const at::Tensor dense = codes.detach().to(at::kCPU, at::promote_types(codes.scalar_type(), at::kFloat)).contiguous();
   return AT_DISPATCH_FLOATING_TYPES(dense.scalar_type(), "from_dense", [&] { return without_zeros<scalar_t>(dense); });
 }

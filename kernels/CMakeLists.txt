@@ -1,3 +1,2 @@
-ds2p_add_folder(ds2p . gpu)
+ds2p_add_folder(ds2p)
 add_subdirectory(cpu)
-add_subdirectory(cuda)

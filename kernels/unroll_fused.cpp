@@ -1,4 +1,5 @@
 #include <memory>
+#include <variant>
 
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/custom_function.h>
@@ -7,7 +8,6 @@
 #include <ds2p/core/error.h>
 #include <ds2p/core/linalg/blocked_product.h>
 #include <ds2p/kernels/cpu/unroll/unroll.h>
-#include <ds2p/kernels/gpu/unroll.h>
 #include <ds2p/kernels/tensor_views.h>
 #include <ds2p/kernels/unroll_op.h>
 
@@ -28,58 +28,32 @@ std::vector<cpu::MatrixView<T>> matrix_views(at::TensorList matrices) {
   return views;
 }
 
-UnrollTensors named(at::TensorList tensors) { return {tensors[0], tensors[1], tensors.slice(kFirstDictionary).vec()}; }
-
-template <typename T>
-class CpuUnroll final : public TapedUnroll {
- public:
-  CpuUnroll(const UnrollTensors& inputs, const Recurrence& recurrence, bool gram_form)
-      : signals_(inputs.signals),
-        thresholds_(inputs.thresholds),
-        kernel_(cpu::make_unroll(cpu::UnrollProblem<T>{matrix_view<const T>(signals_),
-                                                       matrix_views<const T>(inputs.dictionaries),
-                                                       matrix_view<const T>(thresholds_), recurrence, gram_form})) {}
-
-  void forward(at::TensorList codes, bool record) override { kernel_->forward(matrix_views<T>(codes), record); }
-
-  void backward(at::TensorList code_gradients, const UnrollTensors& gradients) const override {
-    const at::Tensor of_signals = gradients.signals.defined() ? gradients.signals : at::zeros_like(signals_);
-    const at::Tensor of_thresholds =
-        gradients.thresholds.defined() ? gradients.thresholds : at::zeros_like(thresholds_);
-    kernel_->backward(
-        matrix_views<const T>(code_gradients),
-        {matrix_view<T>(of_signals), matrix_views<T>(gradients.dictionaries), matrix_view<T>(of_thresholds)});
-  }
-
- private:
-  at::Tensor signals_;
-  at::Tensor thresholds_;
-  std::unique_ptr<cpu::Unroll<T>> kernel_;
+// Carries the kernel, and so its tape, from the forward pass to the backward one.
+struct SavedUnroll : torch::CustomClassHolder {
+  std::variant<std::unique_ptr<cpu::Unroll<float>>, std::unique_ptr<cpu::Unroll<double>>> kernel;
+  variable_list storage;  // Keeps alive what the kernel points into, whatever hooks do to the saved tensors.
 };
-
-c10::intrusive_ptr<TapedUnroll> make_unroll(at::TensorList inputs, const Recurrence& recurrence, bool gram_form) {
-  // A kernel keeps alive what it points into, whatever hooks do to the saved tensors.
-  variable_list detached;
-  for (const at::Tensor& input : inputs) detached.push_back(input.detach());
-  if (!inputs[0].is_cpu()) return gpu::make_unroll(named(detached), recurrence);
-  return AT_DISPATCH_FLOATING_TYPES(inputs[0].scalar_type(), "fused_unroll", [&] {
-    return c10::intrusive_ptr<TapedUnroll>(
-        c10::make_intrusive<CpuUnroll<scalar_t>>(named(detached), recurrence, gram_form));
-  });
-}
 
 class FusedUnroll : public torch::autograd::Function<FusedUnroll> {
  public:
   static variable_list forward(AutogradContext* context, at::TensorList inputs, const Recurrence& recurrence,
                                bool gram_form, bool record) {
+    const at::TensorList dictionaries = inputs.slice(kFirstDictionary);
     variable_list codes;
-    for (const at::Tensor& dictionary : inputs.slice(kFirstDictionary))
+    for (const at::Tensor& dictionary : dictionaries)
       codes.push_back(inputs[0].new_empty({inputs[0].size(0), dictionary.size(0)}));
-    const c10::intrusive_ptr<TapedUnroll> kernel = make_unroll(inputs, recurrence, gram_form);
-    kernel->forward(codes, record);
+    auto saved = c10::make_intrusive<SavedUnroll>();
+    AT_DISPATCH_FLOATING_TYPES(inputs[0].scalar_type(), "fused_unroll", [&] {
+      auto kernel = cpu::make_unroll(cpu::UnrollProblem<scalar_t>{
+          matrix_view<const scalar_t>(inputs[0]), matrix_views<const scalar_t>(dictionaries),
+          matrix_view<const scalar_t>(inputs[1]), recurrence, gram_form});
+      kernel->forward(matrix_views<scalar_t>(codes), record);
+      saved->kernel = std::move(kernel);
+    });
     if (record) {
+      saved->storage = {inputs[0].detach(), inputs[1].detach()};
       context->save_for_backward(inputs.vec());
-      context->saved_data["unroll"] = c10::IValue::make_capsule(kernel);
+      context->saved_data["unroll"] = c10::IValue::make_capsule(saved);
       context->set_materialize_grads(false);
     }
     return codes;
@@ -90,13 +64,19 @@ class FusedUnroll : public torch::autograd::Function<FusedUnroll> {
     const variable_list inputs = context->get_saved_variables();
     variable_list gradients(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (context->needs_input_grad(i)) gradients[i] = at::zeros_like(inputs[i]);
+      if (i < kFirstDictionary || context->needs_input_grad(i)) gradients[i] = at::zeros_like(inputs[i]);
     }
     for (at::Tensor& gradient : code_gradients) {
       if (gradient.defined()) gradient = gradient.contiguous();
     }
-    c10::static_intrusive_pointer_cast<TapedUnroll>(context->saved_data["unroll"].toCapsule())
-        ->backward(code_gradients, named(gradients));
+    const auto saved = c10::static_intrusive_pointer_cast<SavedUnroll>(context->saved_data["unroll"].toCapsule());
+    const auto reverse = [&]<typename T>(const std::unique_ptr<cpu::Unroll<T>>& kernel) {
+      kernel->backward(
+          matrix_views<const T>(code_gradients),
+          {matrix_view<T>(gradients[0]), matrix_views<T>(at::TensorList(gradients).slice(kFirstDictionary)),
+           matrix_view<T>(gradients[1])});
+    };
+    std::visit(reverse, saved->kernel);
     // Autograd frees only saved tensors, so a loss that is kept would hold the tape.
     if (!torch::autograd::get_current_graph_task_keep_graph()) context->saved_data.clear();
     gradients.resize(inputs.size() + 3);  // The three constants have none.
@@ -114,14 +94,8 @@ bool prefers_gram_form(const at::Tensor& outer, int64_t samples, int64_t iterati
 
 }  // namespace
 
-bool has_fused_unroll(const at::Tensor& signals, size_t depth) {
-  if (!signals.is_cpu()) return gpu::can_unroll(signals, depth);
-  return signals.scalar_type() == at::kFloat || signals.scalar_type() == at::kDouble;
-}
-
-bool fused_unroll_pays(const at::Tensor& signals, at::TensorList dictionaries) {
-  return has_fused_unroll(signals, dictionaries.size()) &&
-         (signals.is_cpu() || gpu::unroll_pays(signals, dictionaries));
+bool has_fused_unroll(const at::Tensor& signals) {
+  return signals.is_cpu() && (signals.scalar_type() == at::kFloat || signals.scalar_type() == at::kDouble);
 }
 
 std::vector<at::Tensor> fused_unroll(const at::Tensor& signals, at::TensorList dictionaries,
@@ -130,7 +104,7 @@ std::vector<at::Tensor> fused_unroll(const at::Tensor& signals, at::TensorList d
   variable_list inputs{signals, thresholds};
   inputs.insert(inputs.end(), dictionaries.begin(), dictionaries.end());
   const at::Tensor& outer = dictionaries.back();
-  const bool gram_form = signals.is_cpu() && prefers_gram_form(outer, signals.size(0), recurrence.iterations());
+  const bool gram_form = prefers_gram_form(outer, signals.size(0), recurrence.iterations());
   if (gram_form) {
     inputs.front() = blocked_product(signals, outer.t());
     inputs.back() = blocked_product(outer, outer.t());

@@ -26,10 +26,7 @@ namespace ds2p {
 [[nodiscard]] std::vector<at::Tensor> fused_unroll(const at::Tensor& signals, at::TensorList dictionaries,
                                                    const at::Tensor& thresholds, const Recurrence& recurrence);
 
-/// Whether `fused_unroll` has a kernel for this tensor's device and type, and for so many layers.
-[[nodiscard]] bool has_fused_unroll(const at::Tensor& signals, size_t depth);
-
-/// Whether it has one that is likely to beat the reference.
-[[nodiscard]] bool fused_unroll_pays(const at::Tensor& signals, at::TensorList dictionaries);
+/// Whether `fused_unroll` has a kernel for this tensor's device and type.
+[[nodiscard]] bool has_fused_unroll(const at::Tensor& signals);
 
 }  // namespace ds2p

@@ -52,20 +52,16 @@ std::vector<at::Tensor> unroll_together(const at::Tensor& signals, at::TensorLis
   // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
   const at::Tensor step_products = at::tensor(steps).flip(0).cumprod(0).flip(0);
   const at::Tensor thresholds = at::outer(multiples, step_products).to(signals.options()) * lambda;
-  const bool wanted =
-      options.backend == Backend::kAuto ? fused_unroll_pays(signals, dictionaries) : options.backend == Backend::kFused;
-  const bool fused = wanted && !has_tangent(signals, dictionaries) && !has_tangent(thresholds, {});
+  const bool fused = options.backend != Backend::kReference && has_fused_unroll(signals) &&
+                     !has_tangent(signals, dictionaries) && !has_tangent(thresholds, {});
   return (fused ? fused_unroll : reference_unroll)(signals, dictionaries, thresholds, recurrence);
 }
 
 void check_arguments(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
                      const at::Tensor& lambda) {
   validate(options, "unroll");
-  require(
-      options.backend != Backend::kFused || has_fused_unroll(signals, dictionaries.size()),
-      "the fused backend takes float32 or float64, on the CPU or, in a build with CUDA and up to 16 layers, on a GPU: "
-      "not {}",
-      signals.toString());
+  require(options.backend != Backend::kFused || has_fused_unroll(signals),
+          "the fused backend takes float32 or float64 on the CPU, not {}", signals.toString());
   if (!lambda.defined()) return;
   require(lambda.dim() == 1 && lambda.size(0) == std::ssize(dictionaries),
           "lambda must hold one value for each of {} layers", dictionaries.size());

@@ -1,25 +1,17 @@
 find_package(GTest REQUIRED)
 
-function(ds2p_configure_tests target)
-  ds2p_configure(${target})
-  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE ds2p ds2p_simd GTest::gmock GTest::gmock_main)
-  # The tests spend their time in the library, so optimising them would only slow the build.
-  target_compile_options(${target} PRIVATE -O0)
-endfunction()
-
-# The kernels' tests are in both programs below.
-add_library(ds2p_kernel_tests OBJECT kernels/gpu_test.cpp kernels/unroll_test.cpp)
-ds2p_configure_tests(ds2p_kernel_tests)
-
 # One program holds every test, because a program linked to LibTorch takes a third of a second to start.
-add_executable(ds2p_tests $<TARGET_OBJECTS:ds2p_kernel_tests>)
-ds2p_configure_tests(ds2p_tests)
+add_executable(ds2p_tests)
+ds2p_configure(ds2p_tests)
+target_include_directories(ds2p_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ds2p_tests PRIVATE ds2p ds2p_simd GTest::gmock GTest::gmock_main)
 target_precompile_headers(ds2p_tests PRIVATE <ATen/ATen.h> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp>)
 target_compile_definitions(ds2p_tests PRIVATE DS2P_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+# The tests spend their time in the library, so optimising them would only slow the build.
+target_compile_options(ds2p_tests PRIVATE -O0)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(device|kernels)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/device/")
 if(DS2P_BUILD_PROGRAM)
   target_link_libraries(ds2p_tests PRIVATE ds2p_app ds2p_formats ds2p_arrow_formats)
   add_dependencies(ds2p_tests ds2p_program)
@@ -45,8 +37,9 @@ foreach(shard RANGE 1)
 endforeach()
 
 # A mock device changes how LibTorch runs in the whole process, so these tests have a program of their own.
-add_executable(ds2p_device_tests
-  device/mock_device.cpp device/mock_launcher.cpp device/off_cpu_test.cpp $<TARGET_OBJECTS:ds2p_kernel_tests>)
-ds2p_configure_tests(ds2p_device_tests)
-set_source_files_properties(device/mock_launcher.cpp PROPERTIES COMPILE_OPTIONS -O2)
-add_test(NAME ds2p_device_tests COMMAND ds2p_device_tests --gtest_brief=1 --gtest_filter=-*FusedUnroll*)
+add_executable(ds2p_device_tests device/mock_device.cpp device/off_cpu_test.cpp)
+ds2p_configure(ds2p_device_tests)
+target_include_directories(ds2p_device_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ds2p_device_tests PRIVATE ds2p GTest::gmock GTest::gmock_main)
+target_compile_options(ds2p_device_tests PRIVATE -O0)
+add_test(NAME ds2p_device_tests COMMAND ds2p_device_tests --gtest_brief=1)

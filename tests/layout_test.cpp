@@ -69,10 +69,7 @@ TEST(Layout, NoTwoHeadersDefineTheSameType) {
   for (const auto& [folder, row] : folder_rows()) {
     for (const fs::path& file : sources_in(folder)) {
       if (file.extension() != ".h") continue;
-      // Each subfolder of kernels/ has a namespace of its own.
-      const std::string space = folder == "kernels" && file.parent_path().filename() != folder
-                                    ? std::next(file.lexically_relative(root()).begin())->string() + "::"
-                                    : "";
+      const std::string space = file.string().find("/kernels/cpu/") != std::string::npos ? "cpu::" : "";
       for (const std::string& type : captures(file, defined))
         EXPECT_EQ(homes.emplace(space + type, file).first->second, file) << type;
     }

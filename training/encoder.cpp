@@ -8,8 +8,6 @@
 #include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/algorithms/coding/reduction.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/kernels/gpu/offload.h>
-#include <ds2p/kernels/gpu/omp.h>
 #include <ds2p/models/unroll.h>
 
 namespace ds2p {
@@ -31,18 +29,9 @@ Encoder::Encoder(const Model& model, int64_t expected_signals)
   check_stack(dictionaries_);
   const SerialScope serial;
   const at::NoGradGuard no_grad;
-  const at::Tensor atoms = product(dictionaries_);
-  product_ = atoms.cpu().contiguous();
-  if (const at::Tensor there = options_.coder == Coder::kOmp ? gpu::offloaded(atoms) : product_;
-      gpu::Omp::takes(there)) {
-    gpu_coder_.emplace(there, expected_signals);
-    device_ = there.device();
-    return;
-  }
+  product_ = product(dictionaries_).cpu().contiguous();
   if (options_.coder == Coder::kUnrolled) {
     options_.unrolled.step_sizes = step_sizes(dictionaries_, options_.unrolled.step_sizes);
-    for (at::Tensor& dictionary : dictionaries_) dictionary = gpu::offloaded(dictionary);
-    device_ = dictionaries_.front().device();
   } else {
     coder_.emplace(product_, expected_signals, chosen_options(options_));
   }
@@ -90,15 +79,12 @@ at::Tensor decoded(const SparseCodes& codes, const at::Tensor& atoms, const Prep
 SparseCodes Encoder::encode_prepared(const at::Tensor& signals, const at::Tensor& missing) const {
   const at::Tensor rows = signals.to(product_.options());
   SparseCodes codes;
-  if (gpu_coder_) {
-    codes = missing.defined() ? omp(product_, rows, options_.omp, missing)
-                              : gpu_coder_->encode(rows.to(device_), options_.omp);
-  } else if (coder_) {
+  if (coder_) {
     codes = coder_->encode(rows, chosen_options(options_), missing);
   } else {
     require(!missing.defined(), "the unrolled coder cannot leave entries out: choose omp, lasso or threshold");
     check_finite(rows, "signals");
-    const at::Tensor dense = unroll(rows.to(device_), dictionaries_, options_.unrolled).front();
+    const at::Tensor dense = unroll(rows.to(dictionaries_.front().device()), dictionaries_, options_.unrolled).front();
     require(std::isfinite(dense.sum().item<double>()), "the unrolled encoder diverged: its step sizes are too long");
     codes = SparseCodes::from_dense(dense);
   }
@@ -127,7 +113,7 @@ SparseCodes Encoder::with_omp_where_better(const at::Tensor& rows, const at::Ten
   const at::Tensor signals = known.index_select(0, inexact);
   const at::Tensor mask = missing.defined() ? missing.index_select(0, inexact) : missing;
   const OmpOptions options = greedy_options(product_, {options_.omp.sparsity, true, options_.nonnegative()});
-  const SparseCodes greedy = coder_ ? coder_->encode(signals, options, mask) : omp(product_, signals, options, mask);
+  const SparseCodes greedy = coder_ ? coder_->encode(signals, options, mask) : omp(product_, signals, options);
   const at::Tensor empty = codes.offsets.diff().index_select(0, inexact) == 0;
   const at::Tensor better =
       (empty | (kClearly * residuals(greedy, signals, mask) < own.index_select(0, inexact))).nonzero().squeeze(1);

@@ -20,7 +20,6 @@ namespace ds2p {
 class Encoder {
  public:
   /// Encodes as `model.encoder` says. `expected_signals`, in all, decides how much preparation pays.
-  /// OMP and the unrolled coder run on the device of the dictionaries, and the other coders on the CPU.
   explicit Encoder(const Model& model, int64_t expected_signals = int64_t{1} << 20);
 
   /// signals [n, features] of any real type, on any device -> codes [n, atoms] in the model's type, on the CPU.
@@ -38,8 +37,6 @@ class Encoder {
   Preprocessing steps_;
   at::Tensor product_;
   std::optional<SparseCoder> coder_;
-  std::optional<SparseCoder> gpu_coder_;  // In place of that, for OMP on a GPU.
-  c10::Device device_ = at::kCPU;
 };
 
 /// codes [n, atoms] -> signals [n, features], given the product of a model's dictionaries and its preprocessing.

@@ -7,11 +7,9 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/runtime/cancellation.h>
-#include <ds2p/core/runtime/device.h>
 #include <ds2p/core/runtime/random.h>
 #include <ds2p/core/runtime/scopes.h>
 #include <ds2p/data/survey.h>
-#include <ds2p/kernels/gpu/offload.h>
 #include <ds2p/training/encoder.h>
 #include <ds2p/training/preflight.h>
 #include <ds2p/training/recipe.h>
@@ -65,7 +63,6 @@ Learnt learn(const Source& data, const LearnOptions& options, const Dictionaries
   const TrainingScope scope;
   const CancelScope shield(nullptr);
   const LearnOptions resolved = resolve(options, data.features(), start);
-  const gpu::OffloadScope offload(find_device(resolved.device));
   const Survey found = survey(data);
   const Watch checked = for_job(watch, resolved, start, data);
   check_run(found.nonzero, found.scale, resolved, start);
@@ -108,7 +105,6 @@ Step StreamLearner::update(const at::Tensor& signals) {
   const bool enough = rows.size(0) >= (learner_ || !start_.empty() ? 1 : std::ranges::max(options_.atoms));
   held_ = enough ? rows.new_empty({0, features}) : rows;
   if (!enough) return {};
-  const gpu::OffloadScope offload(find_device(options_.device));
   if (!learner_) begin(rows.clone(), signals.size(0));
   return learner_->step(rescaled(rows, scale_, options_.scalar_type()).cached());
 }

@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/runtime/device.h>
-#include <ds2p/kernels/gpu/offload.h>
 #include <ds2p/training/unused_keys.h>
 
 namespace ds2p {
@@ -33,17 +32,13 @@ void check_method(const LearnOptions& options) {
           method, options.atoms.size());
   require(options.altmin.stages.value_or(1) <= std::ssize(options.atoms), "altmin.stages is above the {} layers",
           options.atoms.size());
-  const c10::Device device = find_device(options.device);
+  const bool on_cpu = find_device(options.device).is_cpu();
   if (options.method == Method::kAutoencoder) {
     const size_t given = options.autoencoder.step_sizes.size();
     require(given <= 1 || given == options.atoms.size(),
             "autoencoder.step_sizes has {} values; give 1, or one for each layer", given);
   } else {
-    require(device.is_cpu() || traits.offloads,
-            "method {} runs on the CPU: leave device out, or use method auto, autoencoder, ksvd or mod", method);
-    require(device.is_cpu() || gpu::has_kernels(device),
-            "this build has no kernels for {}, which method {} needs: see DS2P_WITH_CUDA in docs/gpu.md", device.str(),
-            method);
+    require(on_cpu, "method {} runs on the CPU: leave device out, or use method autoencoder", method);
     require(std::ranges::max(options.atoms) <= kMaxGramAtoms,
             "method {} takes at most {} atoms a layer: ask for fewer, or use method autoencoder", method,
             kMaxGramAtoms);
@@ -78,7 +73,7 @@ MethodTraits traits_of(Method method) {
       return {.deep = true, .lambda = false, .batches = false};
     case Method::kKsvd:
     case Method::kMod:
-      return {.deep = false, .lambda = false, .batches = true, .offloads = true};
+      return {.deep = false, .lambda = false, .batches = true};
     case Method::kHebbian:
     case Method::kHebbianUnbiased:
       return {.deep = false, .lambda = false, .batches = true, .neural = true};
@@ -87,7 +82,7 @@ MethodTraits traits_of(Method method) {
     case Method::kOnline:
       return {.deep = false, .lambda = true, .batches = true};
     default:
-      return {.deep = true, .lambda = true, .batches = true, .offloads = true};
+      return {.deep = true, .lambda = true, .batches = true};
   }
 }
 

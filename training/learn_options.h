@@ -38,8 +38,7 @@ struct MethodTraits {
   bool deep;
   bool lambda;
   bool batches;
-  bool neural = false;    ///< It takes small steps by a local rule.
-  bool offloads = false;  ///< Most of its work can run on a GPU.
+  bool neural = false;  ///< It takes small steps by a local rule.
 };
 [[nodiscard]] MethodTraits traits_of(Method method);
 
@@ -86,8 +85,7 @@ struct LearnOptions {
     field("limits", &Self::limits, Any{}, "When to stop.");
     field("seed", &Self::seed, Any{}, "Seed of the start and the batches.");
     field("dtype", &Self::dtype, Any{}, "Precision of the computation and the model.");
-    field("device", &Self::device, Any{},
-          "Where to compute, as LibTorch names it: cpu, cuda or cuda:N. A GPU serves auto, autoencoder, ksvd and mod.");
+    field("device", &Self::device, Any{}, "Where the autoencoder runs, as LibTorch names it.");
     field("autoencoder", &Self::autoencoder, Any{}, "Options of that method.");
     field("altmin", &Self::altmin, Any{}, "Options of both pipelines.");
     field("olshausen_field", &Self::olshausen_field, Any{}, "Options of that method.");

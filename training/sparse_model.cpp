@@ -4,7 +4,6 @@
 
 #include <ds2p/core/runtime/scopes.h>
 #include <ds2p/data/statistics.h>
-#include <ds2p/kernels/gpu/offload.h>
 #include <ds2p/models/batch_axes.h>
 #include <ds2p/models/coding/implicit_gradient.h>
 #include <ds2p/models/unroll.h>
@@ -99,7 +98,6 @@ at::Tensor SparseModelImpl::codes_of(const at::Tensor& rows) const {
   const Dictionaries& dictionaries = decoder->dictionaries;
   if (encoder.coder == Coder::kUnrolled && !encoder.cutoff) return unroll(rows, dictionaries, encoder.unrolled).front();
   require(!has_tangent(rows, dictionaries), "only the unrolled coder has forward-mode derivatives: use backward mode");
-  const gpu::OffloadScope offload(rows.device());
   const SparseCodes codes = Encoder({decoder->copies(), encoder}, rows.size(0)).encode(rows);
   const bool wanted = rows.requires_grad() || std::ranges::any_of(dictionaries, &at::Tensor::requires_grad);
   if (!wanted || !at::GradMode::is_enabled()) return codes.to_dense().to(rows.options());

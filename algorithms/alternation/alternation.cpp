@@ -74,8 +74,7 @@ void Alternation::reseed(const at::Tensor& atoms, const Source& batch, const Cod
   const at::Tensor idle = idle_.observe(codes.indices.bincount({}, codes.atoms), codes.rows(), unexplained);
   if (idle.numel() == 0) return;
   const at::Tensor worst = std::get<1>(coding.residuals.topk(idle.numel()));
-  const at::Tensor explained = reconstruct(codes.select(worst), dictionary_).to(atoms.device());
-  atoms.index_copy_(0, idle.to(atoms.device()), batch.subset(worst).gathered().to(atoms.device()) - explained);
+  atoms.index_copy_(0, idle, batch.subset(worst).gathered() - reconstruct(codes.select(worst), dictionary_));
   update_->forget(idle);
 }
 

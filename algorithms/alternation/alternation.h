@@ -36,11 +36,11 @@ class Alternation final : public LayerLearner {
   Source begin_stage(const Source& data) override;
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return options_.batch_size; }
   Step step(const Source& batch) override;
-  [[nodiscard]] Model model() const override { return {update_->layers(dictionary()), encoder()}; }
+  [[nodiscard]] Model model() const override { return {update_->layers(dictionary_), encoder()}; }
   void exchange(State& state) override;
 
   [[nodiscard]] EncoderOptions encoder() const override { return coding_->encoder(); }
-  [[nodiscard]] at::Tensor dictionary() const override { return dictionary_.cpu(); }
+  [[nodiscard]] const at::Tensor& dictionary() const override { return dictionary_; }
   /// The last step's codes, from before its update, or none before the first or with batches.
   [[nodiscard]] std::optional<SparseCodes> last_codes() const override { return last_codes_; }
 
@@ -53,7 +53,7 @@ class Alternation final : public LayerLearner {
   AlternationOptions options_;
   std::unique_ptr<CodingStep> coding_;
   std::unique_ptr<UpdateStep> update_;
-  at::Tensor dictionary_;  // On the device where the last update left it.
+  at::Tensor dictionary_;
   std::optional<SparseCodes> last_codes_;
   IdleAtoms idle_;
   Plateau plateau_;

@@ -28,7 +28,7 @@ class FactoredUpdate final : public UpdateStep {
   at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
     energies_ = (kKeptEnergy * energies_).index_add_(0, codes.indices, codes.values.to(at::kDouble).square());
-    at::Tensor targets = unit_rows(free_->update(dictionary, samples, coding)).cpu();
+    at::Tensor targets = unit_rows(free_->update(dictionary, samples, coding));
     if (!std::isfinite(targets.sum().item<double>())) return targets;
     at::Tensor weights = energies_;
     const at::Tensor rare = codes.indices.bincount({}, codes.atoms) < kVouchingUses;

@@ -40,7 +40,7 @@ class Pipeline : public Learner {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const Dictionaries& start() const { return start_; }
   [[nodiscard]] int64_t stages_begun() const { return stages_begun_; }
-  [[nodiscard]] at::Tensor dictionary() const { return learner_->dictionary(); }
+  [[nodiscard]] const at::Tensor& dictionary() const { return learner_->dictionary(); }
   [[nodiscard]] EncoderOptions encoder() const { return learner_->encoder(); }
 
   [[nodiscard]] const Division& division() const { return samples_.division(); }

@@ -36,8 +36,7 @@ class LassoCoding final : public CodingStep {
                  .nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
-    Coding coding =
-        penalty_ == Penalty::kL1 ? code_all(dictionary, samples, options_) : descend(dictionary.cpu(), samples);
+    Coding coding = penalty_ == Penalty::kL1 ? code_all(dictionary, samples, options_) : descend(dictionary, samples);
     if (steered_) {
       const double crowding = std::clamp(coding.codes.mean_nonzeros() / target_, 0.5, 2.0);
       options_.lambda = std::max(options_.lambda * std::pow(crowding, kGain), kLeastLambda);

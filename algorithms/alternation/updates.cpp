@@ -18,8 +18,6 @@
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/runtime/state.h>
 #include <ds2p/kernels/cpu/updates/atom_updates.h>
-#include <ds2p/kernels/gpu/offload.h>
-#include <ds2p/kernels/gpu/updates.h>
 #include <ds2p/kernels/tensor_views.h>
 
 namespace ds2p {
@@ -34,8 +32,7 @@ at::Tensor own_residuals(const at::Tensor& dictionary, const Source& samples, co
 
 // Touching gigabytes takes seconds, so it is shared out, and can be cancelled.
 at::Tensor zero_gram(const at::Tensor& dictionary) {
-  at::Tensor gram = dictionary.new_empty({dictionary.size(0), dictionary.size(0)});
-  if (!gram.is_cpu()) return gram.zero_();
+  const at::Tensor gram = dictionary.new_empty({dictionary.size(0), dictionary.size(0)});
   for_each_block(gram.size(0), ceil_div(kChunkValues, gram.size(0)),
                  [&](const Block& block, int /*worker*/) { gram.slice(0, block.begin, block.end).zero_(); });
   return gram;
@@ -50,21 +47,16 @@ at::Tensor sparse_targets(const SparseCodes& codes, const SparseCodes& signals) 
 void add_sums(const SparseCodes& codes, const Source& signals, const at::Tensor& gram, const at::Tensor& targets) {
   if (codes.rows() == 0) return;
   const SparseCodes users = codes.transposed();
-  if (gram.is_cpu()) {
-    AT_DISPATCH_FLOATING_TYPES(gram.scalar_type(), "add_code_gram", [&] {
-      cpu::AtomUpdates<scalar_t>::add_code_gram(sparse_view<scalar_t>(codes), sparse_view<scalar_t>(users),
-                                                matrix_view<scalar_t>(gram));
-    });
-  } else {
-    gpu::add_code_gram(codes, gram);
-  }
-  targets.add_(signals.is_sparse() ? sparse_targets(codes, signals.sparse_slice(0, signals.size())).to(gram.device())
-                                   : reconstruct(users, signals.all().to(gram.device())));
+  AT_DISPATCH_FLOATING_TYPES(gram.scalar_type(), "add_code_gram", [&] {
+    cpu::AtomUpdates<scalar_t>::add_code_gram(sparse_view<scalar_t>(codes), sparse_view<scalar_t>(users),
+                                              matrix_view<scalar_t>(gram));
+  });
+  targets.add_(signals.is_sparse() ? sparse_targets(codes, signals.sparse_slice(0, signals.size()))
+                                   : reconstruct(users, signals.all()));
 }
 
 // Goes through the atoms in blocks. What the other blocks' atoms explain of a block's targets is one matrix product.
 at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets, const at::Tensor& dictionary) {
-  if (!gram.is_cpu()) return gpu::descend_coordinates(gram, targets, dictionary);
   constexpr int64_t kBlockAtoms = 128;
   const at::Tensor atoms = dictionary.clone();
   for (int64_t begin = 0; begin < atoms.size(0); begin += kBlockAtoms) {
@@ -142,8 +134,7 @@ class KsvdUpdate final : public UpdateStep {
 
 class OnlineUpdate final : public UpdateStep {
  public:
-  at::Tensor update(const at::Tensor& given, const Source& samples, const Coding& coding) override {
-    const at::Tensor dictionary = gpu::offloaded(given);
+  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
     // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
     constexpr double kForgetting = 25;
@@ -153,8 +144,8 @@ class OnlineUpdate final : public UpdateStep {
     const double kept = leads(division.team()) ? std::pow(seen_ / seen, kForgetting) : 0;
     // Sums that a cancelled step began are dropped, and older ones are brought to an end.
     const bool first = !gram_.defined();
-    const at::Tensor gram = first ? zero_gram(dictionary) : gram_.to(dictionary.device()).mul_(kept);
-    const at::Tensor targets = first ? at::zeros_like(dictionary) : targets_.to(dictionary.device()).mul_(kept);
+    const at::Tensor gram = first ? zero_gram(dictionary) : gram_.mul_(kept);
+    const at::Tensor targets = first ? at::zeros_like(dictionary) : targets_.mul_(kept);
     finish_by(nullptr, [&] { add_sums(division.own(codes), samples.own(), gram, targets); });
     for (const at::Tensor& sums : {gram, targets}) division.sum(sums);
 
@@ -173,9 +164,8 @@ class OnlineUpdate final : public UpdateStep {
   }
 
   void forget(const at::Tensor& atoms) override {
-    const at::Tensor places = atoms.to(gram_.device());
-    gram_.index_fill_(0, places, 0).index_fill_(1, places, 0);
-    targets_.index_fill_(0, places, 0);
+    gram_.index_fill_(0, atoms, 0).index_fill_(1, atoms, 0);
+    targets_.index_fill_(0, atoms, 0);
   }
 
   void exchange(State& state) override {

@@ -38,7 +38,6 @@ class UpdateStep {
 
 /// Block coordinate descent on running sums of XᵀX and XᵀY (Mairal, Bach, Ponce and Sapiro).
 /// A coding may leave out its residuals, and the steps are then bolder.
-/// In a `gpu::OffloadScope` the sums stay on its device, and so do the atoms that it returns.
 [[nodiscard]] std::unique_ptr<UpdateStep> online_update();
 
 /// D += η·Xᵀ(Y − XD), the rule of Olshausen and Field. η is the best for the batch, times a factor that decays.

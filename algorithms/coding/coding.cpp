@@ -8,27 +8,8 @@
 
 #include <ds2p/algorithms/coding/reduction.h>
 #include <ds2p/kernels/cpu/simd/pages.h>
-#include <ds2p/kernels/gpu/offload.h>
-#include <ds2p/kernels/gpu/omp.h>
 
 namespace ds2p {
-namespace {
-
-// A GPU wants far more samples at a time than a thread does.
-Coding code_on_gpu(const at::Tensor& dictionary, const Source& samples, const OmpOptions& options) {
-  const gpu::Omp coder(dictionary);
-  const Source own = samples.own();
-  const int64_t rows = std::max<int64_t>(Source::kMostCachedValues / own.features(), 1);
-  std::vector<SparseCodes> codes{SparseCodes::zeros(0, dictionary.size(0), dictionary.scalar_type())};
-  std::vector<at::Tensor> residuals{at::empty({0}, at::kDouble)};
-  for (int64_t begin = 0; begin < own.size(); begin += rows) {
-    const Source part = own.size() <= rows ? own : own.subset(at::arange(begin, std::min(begin + rows, own.size())));
-    std::tie(codes.emplace_back(), residuals.emplace_back()) = coder.encode(part.cached().all(), options);
-  }
-  return {samples.division().whole(SparseCodes::concatenate(codes)), samples.division().whole(at::cat(residuals))};
-}
-
-}  // namespace
 
 double Coding::rms_residual() const { return residuals.square().mean().sqrt().item<double>(); }
 
@@ -81,19 +62,10 @@ Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
 Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options,
                 const Amendment& amend) {
   const Reduction small = reduced(dictionary, samples);
-  const auto* greedy = std::get_if<OmpOptions>(&options);
-  std::optional<SparseCodes> found;
-  if (const at::Tensor atoms = greedy ? gpu::offloaded(small.dictionary) : at::Tensor();
-      greedy && gpu::Omp::takes(atoms)) {
-    Coding coding = code_on_gpu(atoms, small.samples, *greedy);
-    if (!amend) return coding;
-    found = samples.division().own(coding.codes);
-  }
-  const at::Tensor atoms = small.dictionary.cpu();
-  const auto coder = found ? std::nullopt : std::optional(SparseCoder(atoms, samples.size(), options));
-  return code_blocks(atoms, small.samples, [&](const at::Tensor& signals, const Block& block) {
-    const SparseCodes codes = found ? found->slice(block.begin, block.end) : coder->encode(signals, options);
-    return amend ? amend(atoms, signals, codes) : codes;
+  const SparseCoder coder(small.dictionary, samples.size(), options);
+  return code_blocks(small.dictionary, small.samples, [&](const at::Tensor& signals, const Block& /*block*/) {
+    const SparseCodes codes = coder.encode(signals, options);
+    return amend ? amend(small.dictionary, signals, codes) : codes;
   });
 }
 

@@ -33,7 +33,7 @@ struct Coding {
 [[nodiscard]] Coding code_blocks(const at::Tensor& dictionary, const Source& samples,
                                  const std::function<SparseCodes(const at::Tensor&, const Block&)>& code);
 /// With a coder, and then `amend(dictionary, signals, codes)` for each block if it is given. That may see the
-/// dictionary and the signals `reduced`. The dictionary may be on a GPU, and OMP heeds a `gpu::OffloadScope`.
+/// dictionary and the signals `reduced`.
 using Amendment = std::function<SparseCodes(const at::Tensor&, const at::Tensor&, const SparseCodes&)>;
 [[nodiscard]] Coding code_all(const at::Tensor& dictionary, const Source& samples, const CoderOptions& options,
                               const Amendment& amend = nullptr);

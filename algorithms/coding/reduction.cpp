@@ -15,7 +15,7 @@ Reduction reduced(const at::Tensor& dictionary, const Source& samples) {
   const int64_t atoms = dictionary.size(0);
   if (!samples.is_sparse() || samples.features() < kLeastGain * atoms || kLeastGain * samples.size() < atoms)
     return {dictionary, samples};
-  const at::Tensor columns = dictionary.t().to(at::kCPU, at::kDouble, false, true, at::MemoryFormat::Contiguous);
+  const at::Tensor columns = dictionary.t().to(at::kDouble, false, true, at::MemoryFormat::Contiguous);
   const at::Tensor gram = blocked_product(columns.t(), columns);
   const at::Tensor squares = gram.diagonal();
   const at::Tensor zero = squares == 0;

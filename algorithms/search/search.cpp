@@ -97,7 +97,7 @@ class AtomSearch final : public LayerLearner {
     return report;
   }
 
-  [[nodiscard]] at::Tensor dictionary() const override { return best_; }
+  [[nodiscard]] const at::Tensor& dictionary() const override { return best_; }
 
   [[nodiscard]] EncoderOptions encoder() const override { return {.omp = greedy_options(best_, budget_)}; }
 

@@ -51,18 +51,16 @@ class WarmUp final : public LayerLearner {
  public:
   WarmUp(const at::Tensor& start, std::unique_ptr<CodingStep> coding, const CodeBudget& budget)
       : budget_(budget),
-        greedy_(greedy_options(start, budget)),
-        window_samples_(window_of(start.size(0), budget)),
         alternation_(start, std::move(coding), online_update(), streaming_options(start.size(0), budget)),
         plateau_(kLeastGain, patience_for(start, budget)) {}
 
   Source begin_stage(const Source& data) override { return alternation_.begin_stage(data); }
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return alternation_.batch_size(); }
-  [[nodiscard]] at::Tensor dictionary() const override { return alternation_.dictionary(); }
-  [[nodiscard]] EncoderOptions encoder() const override { return {.omp = greedy_}; }
+  [[nodiscard]] const at::Tensor& dictionary() const override { return alternation_.dictionary(); }
+  [[nodiscard]] EncoderOptions encoder() const override { return {.omp = greedy_options(dictionary(), budget_)}; }
 
   Step step(const Source& batch) override {
-    const int64_t window = ceil_div(window_samples_, batch.size());
+    const int64_t window = ceil_div(window_of(dictionary().size(0), budget_), batch.size());
     // When the data first looks sparse, only half of the atoms may be in place, so one more window follows.
     const bool sparse = steps_ % window == 0 && try_sparsity(dictionary(), batch, budget_).sparse;
     const bool settled = sparse && (steps_ == 0 || std::exchange(was_sparse_, true));
@@ -88,8 +86,6 @@ class WarmUp final : public LayerLearner {
 
  private:
   CodeBudget budget_;
-  OmpOptions greedy_;
-  int64_t window_samples_;
   Alternation alternation_;
   Plateau plateau_;
   int64_t steps_ = 0;

@@ -11,8 +11,7 @@ void State::visit(at::Tensor& tensor) {
     const auto saved = source_->find(path_);
     tensor = saved == source_->end() ? at::Tensor() : saved->second.clone();
   } else if (tensor.defined()) {
-    (*target_)[path_] = tensor.detach().to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/false, /*copy=*/true,
-                                           at::MemoryFormat::Contiguous);
+    (*target_)[path_] = tensor.detach().cpu().clone(at::MemoryFormat::Contiguous);
   }
 }
 

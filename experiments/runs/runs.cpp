@@ -5,13 +5,11 @@
 #include <utility>
 
 #include <ds2p/algorithms/bounded_sample.h>
-#include <ds2p/core/runtime/device.h>
 #include <ds2p/data/survey.h>
 #include <ds2p/experiments/runs/checkpoints.h>
 #include <ds2p/experiments/runs/scorer.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/results/codes_file.h>
-#include <ds2p/kernels/gpu/offload.h>
 #include <ds2p/report/report.h>
 #include <ds2p/training/learn.h>
 #include <ds2p/training/preflight.h>
@@ -66,7 +64,6 @@ Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& sc
 Run learn_and_write(const Job& job, const Problem& problem, const std::optional<Standout>& standout,
                     const Watch& watch) {
   const RunConfig& config = job.config;
-  const gpu::OffloadScope offload(find_device(config.device));  // For the scores too.
   Scorer scorer(problem, config, job.checkpoints.trace(), watch.interrupt);
   const Learnt learnt = learn_with_checkpoints(job, problem, scorer, watch);
   Run run{.summary = {.name = config.name.value_or(""),

@@ -31,8 +31,7 @@ SparseCodes run(const at::Tensor& dictionary, const at::Tensor& signals, const E
 at::Tensor dense_codes(const at::Tensor& dictionary, const at::Tensor& signals, std::string_view options,
                        const Mask& missing) {
   return run(dictionary, signals, parse_options<EncoderOptions>(parse_json(options, "options"), "options"), missing)
-      .to_dense()
-      .to(signals.device());
+      .to_dense();
 }
 
 at::Tensor dense_shape(const at::Tensor& dictionary, const at::Tensor& signals, std::string_view /*options*/,
@@ -58,8 +57,8 @@ Rows encode(const at::Tensor& dictionary, const at::Tensor& signals, const Encod
       (is_traced(signals) || is_traced(dictionary) ? traceable : run)(dictionary, signals, options, missing);
   const SupportEquations equations{options.lasso.ridge, options.coder == Coder::kThreshold, missing.has_value()};
   const bool wanted = at::GradMode::is_enabled() && (signals.requires_grad() || dictionary.requires_grad());
-  return {codes.offsets.to(signals.device()), codes.indices.to(signals.device(), at::kLong),
-          wanted ? differentiable_values(codes, signals, dictionary, equations) : codes.values.to(signals.device())};
+  return {codes.offsets, codes.indices.to(at::kLong),
+          wanted ? differentiable_values(codes, signals, dictionary, equations) : codes.values};
 }
 
 Rows omp_op(const at::Tensor& dictionary, const at::Tensor& signals, int64_t sparsity, double tolerance,

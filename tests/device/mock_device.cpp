@@ -11,8 +11,6 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
-#include "device/mock_memory.h"
-
 namespace ds2p::test {
 namespace {
 
@@ -22,7 +20,7 @@ constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 // From a real address to one that is not mapped, and back.
 void* flip(const void* address) {
   const auto bits = reinterpret_cast<uintptr_t>(address);
-  return reinterpret_cast<void*>(bits ^ kMockBit);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(bits ^ (uintptr_t{1} << 54U));  // NOLINT(performance-no-int-to-ptr)
 }
 
 struct Allocator final : c10::Allocator {

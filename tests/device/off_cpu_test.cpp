@@ -80,8 +80,8 @@ TEST(OffCpu, TheAutoencoderLearnsWhatItDoesOnTheCpu) {
   const Model actual = learn(signals.to(kMock), options, start).model;
   for (const int l : {0, 1}) EXPECT_THAT(actual.dictionaries[l], TensorNear(expected.dictionaries[l], 1e-6));
 
-  options.autoencoder.backend = Backend::kReference;
-  EXPECT_THAT(learn(signals, options, start).model.dictionaries[0], TensorNear(expected.dictionaries[0], 1e-6));
+  options.autoencoder.backend = Backend::kFused;
+  EXPECT_THAT([&] { return learn(signals, options, start); }, refuses("fused", "CPU"));
   options.method = Method::kAltMinForward;
   options.batch_size.reset();
   options.autoencoder = {};

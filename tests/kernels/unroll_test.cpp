@@ -7,7 +7,6 @@
 
 #include <ds2p/core/dictionaries.h>
 
-#include "support/gpu.h"
 #include "support/simd_targets.h"
 #include "support/tensors.h"
 
@@ -29,7 +28,7 @@ struct Case {
 void PrintTo(const Case& tested, std::ostream* stream) { *stream << tested.name; }
 
 // The signals, λ, then the dictionaries.
-std::vector<at::Tensor> inputs_of(const Case& tested, at::TensorOptions type) {
+std::vector<at::Tensor> inputs_of(const Case& tested, at::ScalarType dtype) {
   const size_t depth = tested.widths.size() - 1;
   Dictionaries dictionaries;
   for (size_t l = 0; l < depth; ++l) {
@@ -41,7 +40,7 @@ std::vector<at::Tensor> inputs_of(const Case& tested, at::TensorOptions type) {
   std::vector<at::Tensor> inputs{codes.mm(product(dictionaries)) + noise,
                                  at::tensor(lambda_by_layer(tested.options.lambda, depth))};
   inputs.insert(inputs.end(), dictionaries.begin(), dictionaries.end());
-  for (at::Tensor& input : inputs) input = input.to(type).requires_grad_();
+  for (at::Tensor& input : inputs) input = input.to(dtype).requires_grad_();
   return inputs;
 }
 
@@ -52,74 +51,46 @@ std::vector<at::Tensor> codes_of(const std::vector<at::Tensor>& inputs, UnrollOp
 
 at::Tensor loss_of(const std::vector<at::Tensor>& codes) {
   at::Tensor loss = at::zeros({}, codes.front().options());
-  for (const at::Tensor& layer : codes) loss = loss + (layer * gaussian(layer.sizes(), 12).to(layer.options())).sum();
+  for (const at::Tensor& layer : codes) loss = loss + (layer * gaussian(layer.sizes(), 12, layer.scalar_type())).sum();
   return loss;
 }
 
 // Every layer's codes, then the gradient of every input.
-std::vector<at::Tensor> results(const Case& tested, Backend backend, at::TensorOptions type = at::kDouble) {
-  const std::vector<at::Tensor> inputs = inputs_of(tested, type);
+std::vector<at::Tensor> results(const Case& tested, Backend backend, at::ScalarType dtype = at::kDouble) {
+  const std::vector<at::Tensor> inputs = inputs_of(tested, dtype);
   std::vector<at::Tensor> all = codes_of(inputs, tested.options, backend);
   for (const at::Tensor& gradient : torch::autograd::grad({loss_of(all)}, inputs)) all.push_back(gradient);
-  for (at::Tensor& result : all) result = result.detach().cpu();
   return all;
 }
 
-void expect_the_reference(const Case& tested, const std::vector<at::Tensor>& expected, c10::Device device) {
-  const std::vector<at::Tensor> actual = results(tested, Backend::kFused, at::dtype(at::kDouble).device(device));
-  for (size_t i = 0; i < expected.size(); ++i) {
-    ASSERT_GT(expected[i].count_nonzero().item<int64_t>(), 0) << "result " << i;
-    EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-10)) << "result " << i;
-  }
-}
-
-// Their estimate would differ between the types.
-Case with_step_sizes(Case tested) {
-  const std::vector<at::Tensor> inputs = inputs_of(tested, at::kDouble);
-  tested.options.step_sizes = step_sizes(at::TensorList(inputs).slice(2), tested.options.step_sizes);
-  return tested;
-}
-
-void expect_float32_near(const Case& tested, const std::vector<at::Tensor>& expected, c10::Device device) {
-  const std::vector<at::Tensor> actual = results(tested, Backend::kFused, at::dtype(at::kFloat).device(device));
-  const size_t depth = tested.widths.size() - 1;
-  for (size_t i = 0; i < depth; ++i) EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-3)) << "layer " << i;
-  // Rounding may flip an entry that lies on a threshold. That makes one sample's gradient jump, but not the others'.
-  const at::Tensor by_sample = (actual[depth] - expected[depth]).norm(2, 1) / expected[depth].norm(2, 1);
-  EXPECT_LT(by_sample.nanmedian().item<double>(), 1e-3);
-  for (size_t i = depth; i < expected.size(); ++i)
-    EXPECT_THAT(actual[i], TensorNear(expected[i], 0.15)) << "result " << i;
-}
-
 class FusedUnroll : public testing::TestWithParam<Case> {};
-class GpuUnroll : public test::OnGpu<testing::TestWithParam<Case>> {};
 
 TEST_P(FusedUnroll, ValuesAndGradientsMatchAutogradThroughTheReference) {
   const std::vector<at::Tensor> expected = results(GetParam(), Backend::kReference);
-  test::for_each_simd_target([&] { expect_the_reference(GetParam(), expected, at::kCPU); });
-}
-
-TEST_P(GpuUnroll, ValuesAndGradientsMatchAutogradThroughTheReference) {
-  const Case tested = with_step_sizes(GetParam());
-  expect_the_reference(tested, results(tested, Backend::kReference), device);
+  test::for_each_simd_target([&] {
+    const std::vector<at::Tensor> actual = results(GetParam(), Backend::kFused);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_GT(expected[i].count_nonzero().item<int64_t>(), 0) << "result " << i;
+      EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-10)) << "result " << i;
+    }
+  });
 }
 
 TEST_P(FusedUnroll, Float32StaysNearTheFloat64Reference) {
-  const Case tested = with_step_sizes(GetParam());
+  Case tested = GetParam();
+  const std::vector<at::Tensor> inputs = inputs_of(tested, at::kDouble);
+  tested.options.step_sizes = step_sizes(at::TensorList(inputs).slice(2), tested.options.step_sizes);
   const std::vector<at::Tensor> expected = results(tested, Backend::kReference);
-  test::for_each_simd_target([&] { expect_float32_near(tested, expected, at::kCPU); });
-}
-
-TEST_P(GpuUnroll, Float32StaysNearTheFloat64Reference) {
-  const Case tested = with_step_sizes(GetParam());
-  expect_float32_near(tested, results(tested, Backend::kReference), device);
-}
-
-TEST_P(GpuUnroll, GivesTheSameBitsEveryTime) {
-  const auto run = [&] { return results(GetParam(), Backend::kFused, at::dtype(at::kFloat).device(device)); };
-  const std::vector<at::Tensor> first = run();
-  const std::vector<at::Tensor> second = run();
-  for (size_t i = 0; i < first.size(); ++i) EXPECT_THAT(second[i], tensor_eq(first[i])) << "result " << i;
+  test::for_each_simd_target([&] {
+    const std::vector<at::Tensor> actual = results(tested, Backend::kFused, at::kFloat);
+    const size_t depth = GetParam().widths.size() - 1;
+    for (size_t i = 0; i < depth; ++i) EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-3)) << "layer " << i;
+    // Rounding may flip an entry that lies on a threshold. That makes one sample's gradient jump, but not the others'.
+    const at::Tensor by_sample = (actual[depth] - expected[depth]).norm(2, 1) / expected[depth].norm(2, 1);
+    EXPECT_LT(by_sample.nanmedian().item<double>(), 1e-3);
+    for (size_t i = depth; i < expected.size(); ++i)
+      EXPECT_THAT(actual[i], TensorNear(expected[i], 0.15)) << "result " << i;
+  });
 }
 
 TEST_P(FusedUnroll, GivesTheSameBitsAtAnyThreadCount) {
@@ -129,36 +100,35 @@ TEST_P(FusedUnroll, GivesTheSameBitsAtAnyThreadCount) {
   for (size_t i = 0; i < alone.size(); ++i) EXPECT_THAT(shared[i], tensor_eq(alone[i])) << "result " << i;
 }
 
-auto shapes() {
-  return testing::Values(
-      Case{"OneLayerInGramForm", {37, 19}, 0, {.iterations = 40}},
-      Case{"OneWideLayer", {203, 23}, 0, {.iterations = 150, .lambda = {0.4}}},
-      Case{"OneStep", {37, 19}, 0, {.iterations = 1, .step_sizes = {1}, .nonnegative = Nonnegative::kCodes}, 101},
-      Case{"TwoDenseLayers", {101, 43, 21}, 0, {.iterations = 90, .lambda = {0.3}}},
-      Case{"SparseInnerLayer", {131, 43, 21}, 3, {.iterations = 90, .lambda = {0.1, 0.03}}},
-      Case{"WideSparseAtoms", {131, 103, 21}, 10, {.iterations = 30}},
-      Case{"ThreeLayers", {139, 67, 35, 19}, 2, {.iterations = 70}},
-      Case{"ThreeDenseLayers", {51, 37, 35, 11}, 0, {.iterations = 25}},
-      Case{"DenseCodes", {51, 37, 19}, 0, {.iterations = 14, .lambda = {1e-4}}, 59},
-      Case{"PastSharedMemory", {9001, 11}, 0, {.iterations = 6, .lambda = {0.5}}, 3},
-      Case{"OneSample", {131, 43, 21}, 3, {.iterations = 30}, 1},
-      Case{"ManySamples", {53, 31, 13}, 2, {.iterations = 13}, 421},
-      Case{"GradientFadesAway", {37, 19}, 0, {.iterations = 900, .lambda = {0.3}, .momentum = 0.6}},
-      Case{"Ista", {131, 43, 21}, 3, {.iterations = 30, .momentum = 0}},
-      Case{
-          "FallingLambda", {131, 43, 21}, 3, {.iterations = 160, .lambda = {0.03}, .lambda_start = 1, .momentum = 0.9}},
-      Case{"Nonnegative", {131, 43, 21}, 3, {.iterations = 50, .nonnegative = Nonnegative::kAll}},
-      Case{"Cascade", {131, 43, 21}, 3, {.iterations = 30, .cascade = true}},
-      Case{"EarlyExit", {131, 43, 21}, 3, {.iterations = 400, .momentum = 0.9, .tolerance = 0.05}},
-      Case{"TruncatedGradient", {131, 43, 21}, 3, {.iterations = 60, .gradient_steps = 17}},
-      Case{"EarlyExitThenTruncatedGradient",
-           {131, 43, 21},
-           3,
-           {.iterations = 400, .momentum = 0.9, .tolerance = 0.05, .gradient_steps = 9}});
-}
-
-INSTANTIATE_TEST_SUITE_P(Shapes, FusedUnroll, shapes(), testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(Shapes, GpuUnroll, shapes(), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Shapes, FusedUnroll,
+    testing::Values(
+        Case{"OneLayerInGramForm", {37, 19}, 0, {.iterations = 40}},
+        Case{"OneWideLayer", {203, 23}, 0, {.iterations = 150, .lambda = {0.4}}},
+        Case{"OneStep", {37, 19}, 0, {.iterations = 1, .step_sizes = {1}, .nonnegative = Nonnegative::kCodes}, 101},
+        Case{"TwoDenseLayers", {101, 43, 21}, 0, {.iterations = 90, .lambda = {0.3}}},
+        Case{"SparseInnerLayer", {131, 43, 21}, 3, {.iterations = 90, .lambda = {0.1, 0.03}}},
+        Case{"WideSparseAtoms", {131, 103, 21}, 10, {.iterations = 30}},
+        Case{"ThreeLayers", {139, 67, 35, 19}, 2, {.iterations = 70}},
+        Case{"ThreeDenseLayers", {51, 37, 35, 11}, 0, {.iterations = 25}},
+        Case{"DenseCodes", {51, 37, 19}, 0, {.iterations = 14, .lambda = {1e-4}}, 59},
+        Case{"OneSample", {131, 43, 21}, 3, {.iterations = 30}, 1},
+        Case{"ManySamples", {53, 31, 13}, 2, {.iterations = 13}, 421},
+        Case{"GradientFadesAway", {37, 19}, 0, {.iterations = 900, .lambda = {0.3}, .momentum = 0.6}},
+        Case{"Ista", {131, 43, 21}, 3, {.iterations = 30, .momentum = 0}},
+        Case{"FallingLambda",
+             {131, 43, 21},
+             3,
+             {.iterations = 160, .lambda = {0.03}, .lambda_start = 1, .momentum = 0.9}},
+        Case{"Nonnegative", {131, 43, 21}, 3, {.iterations = 50, .nonnegative = Nonnegative::kAll}},
+        Case{"Cascade", {131, 43, 21}, 3, {.iterations = 30, .cascade = true}},
+        Case{"EarlyExit", {131, 43, 21}, 3, {.iterations = 400, .momentum = 0.9, .tolerance = 0.05}},
+        Case{"TruncatedGradient", {131, 43, 21}, 3, {.iterations = 60, .gradient_steps = 17}},
+        Case{"EarlyExitThenTruncatedGradient",
+             {131, 43, 21},
+             3,
+             {.iterations = 400, .momentum = 0.9, .tolerance = 0.05, .gradient_steps = 9}}),
+    testing::PrintToStringParamName());
 
 TEST(FusedUnrollGradient, MatchesFiniteDifferences) {
   // The step sizes are given, because differentiation treats them as constants.
