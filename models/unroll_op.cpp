@@ -1,4 +1,6 @@
 // Registers the encoder as torch.ops.ds2p.unroll. Its options are those of UnrollOptions, as JSON.
+#include <algorithm>
+
 #include <ATen/ATen.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -82,10 +84,10 @@ class TracedUnroll : public torch::autograd::Function<TracedUnroll> {
 
 Tensors differentiable(const at::Tensor& signals, at::TensorList dictionaries, std::string_view options,
                        const Lambda& lambda) {
-  if (!is_traced(signals)) return run(signals, dictionaries, options, lambda);
   Tensors inputs{signals};
   inputs.insert(inputs.end(), dictionaries.begin(), dictionaries.end());
   if (lambda && lambda->defined()) inputs.push_back(*lambda);
+  if (std::ranges::none_of(inputs, is_traced)) return run(signals, dictionaries, options, lambda);
   return TracedUnroll::apply(at::TensorList(inputs), dictionaries.size(), std::string(options));
 }
 

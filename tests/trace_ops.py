@@ -4,6 +4,7 @@ import sys
 import unittest
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 torch.ops.load_library(sys.argv[1])
@@ -35,6 +36,11 @@ torch.testing.assert_close(with_gradients(compiled, encoder), with_gradients(enc
 other = torch.randn_like(signals)
 torch.testing.assert_close(torch.export.export(encoder, (signals,)).module()(other), encoder(other))
 torch.testing.assert_close(make_fx(encoder)(signals)(other), encoder(other))
+
+
+# Only the dictionaries show that this call is traced.
+fakes = FakeTensorMode(allow_non_fake_inputs=True)
+assert torch.ops.ds2p.unroll(signals, [fakes.from_tensor(layer) for layer in layers], OPTIONS)[0].shape == (6, 30)
 
 
 def greedy(rows):
