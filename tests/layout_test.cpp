@@ -69,7 +69,7 @@ TEST(Layout, NoTwoHeadersDefineTheSameType) {
   for (const auto& [folder, row] : folder_rows()) {
     for (const fs::path& file : sources_in(folder)) {
       if (file.extension() != ".h") continue;
-      const std::string space = file.string().find("/kernels/cpu/") != std::string::npos ? "cpu::" : "";
+      const std::string space = file.string().contains("/kernels/cpu/") ? "cpu::" : "";
       for (const std::string& type : captures(file, defined))
         EXPECT_EQ(homes.emplace(space + type, file).first->second, file) << type;
     }
