@@ -37,7 +37,7 @@ endef
 
 build: env
 	@test -f build/build.ninja || cmake --preset default
-	cmake --build build --parallel $(JOBS) --target ds2p_program
+	cmake --build build --parallel $(JOBS) --target ds2p ds2p_program
 
 test: build
 	cmake --build build --parallel $(JOBS)

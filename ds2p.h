@@ -7,10 +7,11 @@
 #include <ds2p/data/checkpoint_file.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/data/model_file.h>
-#include <ds2p/imaging/denoise.h>
-#include <ds2p/imaging/inpaint.h>
+#include <ds2p/imaging/restore.h>
+#include <ds2p/kernels/unroll.h>
 #include <ds2p/models/autoencoder.h>
-#include <ds2p/models/unroll.h>
+#include <ds2p/models/sparse_model.h>
+#include <ds2p/report/report.h>
 #include <ds2p/training/encoder.h>
 #include <ds2p/training/learn.h>
-#include <ds2p/training/sparse_model.h>
+#include <ds2p/training/run.h>

@@ -12,11 +12,13 @@ dependencies:
   - fmt=12.1.0
   - nlohmann_json=3.12.0
   - libhwy=1.4.0
-  # The command line: arguments, progress bars, files and the report.
-  - cli11=2.7.2
-  - indicators=2.3
+  # The report.
   - inja=3.5.0
   - plotly=7.1.0
+  - libpng=1.6.59
+  # The command line: arguments, progress bars and files.
+  - cli11=2.7.2
+  - indicators=2.3
   - libvips=8.18.2
   - glib=2.90.0
   - libzip=1.12.1

@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p . alternation coding neural search starts)
+ds2p_add_folder(ds2p_internal . alternation coding neural search starts updates)

@@ -16,10 +16,10 @@
 
 namespace ds2p {
 
-namespace cpu {
+namespace internal::cpu {
 template <typename T>
 class Coder;
-}  // namespace cpu
+}  // namespace internal::cpu
 
 using CoderOptions = std::variant<OmpOptions, LassoOptions, ThresholdOptions>;
 
@@ -38,7 +38,8 @@ class SparseCoder {
                                    const at::Tensor& missing = {}) const;
 
  private:
-  std::variant<std::shared_ptr<const cpu::Coder<float>>, std::shared_ptr<const cpu::Coder<double>>> kernel_;
+  std::variant<std::shared_ptr<const internal::cpu::Coder<float>>, std::shared_ptr<const internal::cpu::Coder<double>>>
+      kernel_;
   at::ScalarType dtype_;
   int64_t atoms_;
   int64_t features_;

@@ -2,21 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/algorithms/bounded_sample.h>
-#include <ds2p/algorithms/overlaps.h>
-#include <ds2p/analysis/ambiguity.h>
-#include <ds2p/analysis/missing_atoms.h>
+#include <ds2p/analysis/verdict/ambiguity.h>
+#include <ds2p/analysis/verdict/missing_atoms.h>
+#include <ds2p/analysis/verdict/standout.h>
+#include <ds2p/core/linalg/overlaps.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/cancellation.h>
 #include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/text/wording.h>
 #include <ds2p/data/preprocessing.h>
-#include <ds2p/data/survey.h>
+#include <ds2p/data/rows/bounded_sample.h>
+#include <ds2p/data/rows/survey.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 // No noise excuses a residual of more than this share of the rms signal norm.
@@ -96,7 +103,7 @@ std::string doubts_in_words(const std::vector<DoubtfulAtoms>& layers) {
   for (const auto& [kind, adjective] : kDoubts) {
     size_t count = 0;
     for (const DoubtfulAtoms& layer : layers) count += (layer.*kind).size();
-    if (count > 0) words += fmt::format("; {} {} atom{}", count, adjective, count == 1 ? "" : "s");
+    if (count > 0) words += "; " + counted(count, fmt::format("{} atom", adjective));
   }
   return words;
 }
@@ -107,16 +114,17 @@ size_t doubted_count(const DoubtfulAtoms& layer) {
   return atoms.size();
 }
 
+std::string numbered(std::string_view noun, const std::vector<int64_t>& places, size_t shown = 3) {
+  return fmt::format("{}{} {}{}", noun, places.size() > 1 ? "s" : "", fmt::join(places | std::views::take(shown), ", "),
+                     places.size() > shown ? fmt::format(" and {} more", places.size() - shown) : "");
+}
+
 // "layer 3's atoms 7, 19", or nothing if the upper layers are pinned down.
 std::string ambiguous_upper_atoms(const std::vector<DoubtfulAtoms>& layers) {
-  constexpr size_t kShown = 5;
   std::vector<std::string> parts;
   for (const DoubtfulAtoms& layer : std::span(layers).subspan(1)) {
-    const std::span atoms(layer.ambiguous);
-    if (atoms.empty()) continue;
-    parts.push_back(fmt::format(
-        "atom{} {}{} of {}", atoms.size() > 1 ? "s" : "", fmt::join(atoms.first(std::min(atoms.size(), kShown)), ", "),
-        atoms.size() > kShown ? fmt::format(" and {} more", atoms.size() - kShown) : "", layer.span.label()));
+    if (!layer.ambiguous.empty())
+      parts.push_back(fmt::format("{} of {}", numbered("atom", layer.ambiguous, /*shown=*/5), layer.span.label()));
   }
   return fmt::to_string(fmt::join(parts, " and "));
 }
@@ -233,8 +241,8 @@ class Judge {
 
   Diagnosis approximate() {
     const std::string fit =
-        fmt::format("the fit is approximate: codes of {} atom{} leave a median residual of {:.2g} of the signal",
-                    budget_.sparsity, budget_.sparsity == 1 ? "" : "s", verdict_.noise);
+        fmt::format("the fit is approximate: codes of {} leave a median residual of {:.2g} of the signal",
+                    counted(budget_.sparsity, "atom"), verdict_.noise);
     return conclude(Finding::kApproximate,
                     verdict_.standout ? fmt::format("{}; {}", fit, verdict_.standout->in_words()) : fit);
   }
@@ -310,19 +318,31 @@ class Judge {
 
 Diagnosis diagnose(const Model& model, const Source& training, const Source& held_out,
                    const std::optional<Standout>& standout) {
-  if (!model.encoder) refuse("model.encoder is not set, so the model has no sparsity budget to be judged at");
+  const std::optional<int64_t> length = model.code_length();
+  if (!length) refuse("the model has no sparsity to be judged at: set model.budget, or OMP as model.encoder");
   check_stack(model.dictionaries);
   require(training.features() == model.features(), "training has {} features, but the model has {}",
           training.features(), model.features());
   const SerialScope serial;
-  return Judge(model, {model.encoder->omp.sparsity, true, model.encoder->omp.nonnegative}, prepared(model, training),
+  return Judge(model, {*length, model.encoder && model.encoder->nonnegative()}, prepared(model, training),
                prepared(model, held_out))
       .run(standout);
 }
 
 Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor& held_out) {
   return diagnose(model, training, held_out.defined() ? held_out : at::empty({0, 0}),
-                  find_standout(prepared(model, training.undivided())).standout);
+                  find_standout(prepared(model, training.undivided())));
+}
+
+std::string Standout::in_words() const {
+  const std::string energy = fmt::format("{:.1f}% of the data's energy", std::floor(1000 * std::min(share, 1.0)) / 10);
+  if (is_mean()) return fmt::format("the mean sample holds {}: try --centre", energy);
+  const bool several = (rows.empty() ? columns : rows).size() > 1;
+  const auto holds = fmt::format("(counting from 0) hold{} {}", several ? "" : "s", energy);
+  const char* them = several ? "them" : "it";
+  if (rows.empty()) return fmt::format("{} {}: rescale or remove {}", numbered("column", columns), holds, them);
+  return fmt::format("{}{} {}: correct or remove {}, or try --normalise", numbered("row", rows),
+                     columns.empty() ? "" : ", at " + numbered("column", columns), holds, them);
 }
 
 }  // namespace ds2p

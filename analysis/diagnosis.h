@@ -11,9 +11,26 @@
 
 #include <ds2p/core/model.h>
 #include <ds2p/core/source.h>
-#include <ds2p/data/standout.h>
 
 namespace ds2p {
+
+/// What holds nearly all of the data's energy, the sum of its squares, so that least squares sees little else.
+/// A few rows, a few columns, or with neither the mean row. Rows and columns together are the cells where they cross.
+struct Standout {
+  double share = 0;
+  std::vector<int64_t> rows = {};
+  std::vector<int64_t> columns = {};
+
+  static void describe(auto& field) {
+    field("share", &Standout::share, Any{}, "Of the data's energy.");
+    field("rows", &Standout::rows, Any{}, "Counted from 0, the largest first.");
+    field("columns", &Standout::columns, Any{}, "The same. With no rows and no columns, it is the mean row.");
+  }
+
+  [[nodiscard]] bool is_mean() const { return rows.empty() && columns.empty(); }
+  /// What it is, and what to do about it.
+  [[nodiscard]] std::string in_words() const;
+};
 
 enum class Finding : uint8_t {
   kExact,        ///< The samples are explained to rounding.
@@ -77,7 +94,7 @@ struct Diagnosis {
 };
 
 /// Judges by bounded samples of `training` [n, features] and, if it is defined, of `held_out` [m, features], at the
-/// budget that `model.encoder` records.
+/// model's `code_length`.
 [[nodiscard]] Diagnosis diagnose(const Model& model, const Source& training, const at::Tensor& held_out = {});
 /// The same, for a caller that has already looked for a `standout` in all the data.
 [[nodiscard]] Diagnosis diagnose(const Model& model, const Source& training, const Source& held_out,

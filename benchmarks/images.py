@@ -18,7 +18,7 @@ FOLDER_VARIABLE = "DS2P_TEST_IMAGES"
 
 def grey_images() -> dict[str, Pixels]:
     """The PNG files of the folder that the variable names, or else the project's own, from 0 to 255."""
-    folder = Path(os.environ.get(FOLDER_VARIABLE, ROOT / "data" / "photographs"))
+    folder = Path(os.environ.get(FOLDER_VARIABLE, ROOT / "assets" / "photographs"))
     images = {}
     for path in sorted(folder.glob("*.png")):
         with Image.open(path) as image:

@@ -1,6 +1,7 @@
 // Times the library's entry points on 100, 10,000 and 100,000 signals with two threads, and on the last with one.
 // Prints a line of JSON for each.
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <functional>
 #include <iostream>
@@ -10,7 +11,6 @@
 
 #include <ATen/Parallel.h>
 
-#include <ds2p/core/options_json.h>
 #include <ds2p/ds2p.h>
 
 namespace {
@@ -23,10 +23,12 @@ double seconds_of(const Job& job, const at::Tensor& signals, int threads) {
   constexpr double kEnoughSeconds = 0.3;
   at::set_num_threads(threads);
   double best = std::numeric_limits<double>::infinity();
-  for (const ds2p::Stopwatch all; all.seconds() < kEnoughSeconds;) {
-    const ds2p::Stopwatch one;
+  for (double spent = 0; spent < kEnoughSeconds;) {
+    const auto began = std::chrono::steady_clock::now();
     job(signals);
-    best = std::min(best, one.seconds());
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+    best = std::min(best, seconds);
+    spent += seconds;
   }
   return best;
 }
@@ -81,7 +83,7 @@ int main() try {
     std::vector<double> seconds;
     for (const int64_t count : {100, 10'000, 100'000})
       seconds.push_back(seconds_of(job, signals.slice(0, 0, count), 2));
-    std::cout << ds2p::Json{name, seconds, seconds_of(job, signals, 1)} << '\n';
+    std::cout << nlohmann::json{name, seconds, seconds_of(job, signals, 1)} << '\n';
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

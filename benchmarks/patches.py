@@ -14,7 +14,7 @@ def photograph_patches(count: int, seed: int, side: int = 8) -> npt.NDArray[np.f
     """[count, side²] grey patches from random places, centred and of unit norm. Flat patches are left out."""
     random = np.random.default_rng(seed)
     parts = []
-    for path in sorted((ROOT / "data" / "photographs").glob("*.png")):
+    for path in sorted((ROOT / "assets" / "photographs").glob("*.png")):
         with Image.open(path) as image:
             pixels = np.asarray(image.convert("L"), dtype=np.float64) / 255
         windows = np.lib.stride_tricks.sliding_window_view(pixels, (side, side))

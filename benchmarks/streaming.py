@@ -57,7 +57,7 @@ def arrays(folder: Path) -> Iterator[Figure]:
 def photographs(folder: Path) -> Figure:
     commands: list[list[object]] = []
     for width, height in ((64, 48), (1900, 1260), (6000, 4000)):
-        with Image.open(ROOT / "data" / "photographs" / "chelsea.png") as image:
+        with Image.open(ROOT / "assets" / "photographs" / "chelsea.png") as image:
             pixels = np.asarray(image.convert("RGB").resize((width, height)))
         noisy = pixels + 20 * np.random.default_rng(0).standard_normal(pixels.shape, dtype=np.float32)
         Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(folder / f"{width}.tif")

@@ -6,7 +6,7 @@
 #include <ds2p/cli/progress.h>
 #include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/experiments/config/config_keys.h>
 #include <ds2p/experiments/files/codec.h>
 #include <ds2p/experiments/files/restoration.h>
@@ -15,9 +15,9 @@
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/report/report.h>
-#include <ds2p/report/verdict.h>
+#include <ds2p/report/sections/verdict.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -97,20 +97,20 @@ int report_command(const ReportArguments& arguments, const Context& context) {
           "--out must be an .html file, not {}", arguments.out.string());
   check_output_file(arguments.out, {});
   std::vector<Run> runs;
-  std::vector<fs::path> homes;
+
   std::vector<std::string> origins;
   std::map<std::string, int> holders;
   for (const fs::path& folder : arguments.folders) {
     for (const fs::path& home : run_folders(folder)) {
       ++holders[runs.emplace_back(read_run(home)).summary.name];
-      homes.push_back(home);
+
       origins.push_back(folder.string());
     }
   }
   for (size_t i = 0; i < runs.size(); ++i) {
     if (holders[runs[i].summary.name] > 1) runs[i].summary.name += fmt::format(" ({})", origins[i]);
   }
-  write_report(arguments.out, runs, homes);
+  write_file(arguments.out, render_report(runs));
   context.out << "Report: " << fs::absolute(arguments.out).string() << '\n';
   return 0;
 }
@@ -176,4 +176,4 @@ int inpaint_command(const InpaintArguments& arguments, const Context& context) {
   return 0;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

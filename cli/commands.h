@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/core/options_json.h>
 #include <ds2p/core/runtime/team.h>
+#include <ds2p/core/text/options_json.h>
 #include <ds2p/experiments/files/coder_choice.h>
 #include <ds2p/experiments/runs/runs.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
@@ -97,4 +97,4 @@ int decode_command(const DecodeArguments& arguments, const Context& context);
 int denoise_command(const DenoiseArguments& arguments, const Context& context);
 int inpaint_command(const InpaintArguments& arguments, const Context& context);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -11,12 +11,13 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/random.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/storage/fingerprint.h>
 #include <ds2p/kernels/cpu/simd/target.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 namespace {
 
@@ -68,4 +69,4 @@ std::shared_ptr<const LaunchedTeam> join_launched_team(const std::vector<std::st
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 
 #include <ds2p/core/runtime/team.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 class LaunchedTeam : public Team {
  public:
@@ -21,7 +21,7 @@ class LaunchedTeam : public Team {
 /// runs alone.
 [[nodiscard]] std::shared_ptr<const LaunchedTeam> join_launched_team(const std::vector<std::string>& arguments);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal
 
 /// The module's entry: starts MPI. The team lasts as long as the process.
-extern "C" const ds2p::LaunchedTeam* ds2p_start_mpi();
+extern "C" const ds2p::internal::LaunchedTeam* ds2p_start_mpi();

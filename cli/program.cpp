@@ -14,11 +14,11 @@
 #include <ds2p/cli/commands.h>
 #include <ds2p/cli/signals.h>
 #include <ds2p/cli/study_commands.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/experiments/config/config.h>
 #include <ds2p/kernels/cpu/simd/target.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int kMaxThreads = 1024;
@@ -379,4 +379,4 @@ int run_program(const std::vector<std::string>& arguments, std::ostream& out, st
   }
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,9 @@
 #include <indicators/progress_bar.hpp>
 #include <unistd.h>
 
-namespace ds2p {
+#include <ds2p/core/runtime/stopwatch.h>
+
+namespace ds2p::internal {
 namespace {
 
 constexpr double kSecondsBetweenBars = 0.1;
@@ -32,8 +34,7 @@ class Display {
     fraction_ = std::max(fraction_, progress.fraction);
     const StageSummary& stage = progress.summary.stages.back();
     if (progress.stage_ends) {
-      const std::string which =
-          progress.learner.stages() > 1 ? fmt::format(", stage {}", progress.summary.stages.size()) : "";
+      const std::string which = progress.stages > 1 ? fmt::format(", stage {}", progress.summary.stages.size()) : "";
       stream_ << (bar_ ? "\r\033[K" : "")
               << fmt::format("{}{}: {} ({} steps, {:.2f} s)\n", name_, which, stage.reason, stage.steps, stage.seconds);
     } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && fraction_ > 0 &&
@@ -81,4 +82,4 @@ std::function<void(double)> show_share(std::ostream& stream) {
   };
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,9 +5,9 @@
 #include <ostream>
 #include <string>
 
-#include <ds2p/training/fit.h>
+#include <ds2p/core/progress.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Shows a run's progress: on a terminal as a bar with the time left, and elsewhere as a line now and then.
 [[nodiscard]] Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt);
@@ -15,4 +15,4 @@ namespace ds2p {
 /// Takes the share of a job that is done, and writes a line now and then if the job is a long one.
 [[nodiscard]] std::function<void(double)> show_share(std::ostream& stream);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

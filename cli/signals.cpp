@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include <ds2p/cli/commands.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -84,4 +84,4 @@ void set_work_to_save(bool any) { work_to_save = any; }
 
 const std::atomic<bool>& stop_requested() { return requested; }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,7 +9,7 @@
 #include <ds2p/experiments/sweep/sweep.h>
 #include <ds2p/io/inputs.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 void show_report(const FolderArguments& arguments, const Context& context) {
@@ -82,4 +82,4 @@ int paper_command(const PaperArguments& arguments, const Context& context) {
   return 0;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

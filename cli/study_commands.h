@@ -3,7 +3,7 @@
 
 #include <ds2p/cli/commands.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct SweepArguments : RunArguments {
   std::optional<int64_t> seeds;
@@ -35,4 +35,4 @@ int inspect_command(const InspectArguments& arguments, const Context& context);
 int plan_command(const PlanArguments& arguments, const Context& context);
 int paper_command(const PaperArguments& arguments, const Context& context);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

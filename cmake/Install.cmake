@@ -3,9 +3,11 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS ds2p EXPORT ds2p LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(FILES ds2p.h DESTINATION include/ds2p)
-install(DIRECTORY core data algorithms analysis models training DESTINATION include/ds2p
-  FILES_MATCHING PATTERN *.h PATTERN photographs EXCLUDE)
-install(FILES imaging/denoise.h imaging/inpaint.h imaging/tiles.h DESTINATION include/ds2p/imaging)
+# The public headers are those at the top of the library's folders.
+foreach(folder IN ITEMS core data kernels algorithms analysis models training imaging report)
+  file(GLOB headers CONFIGURE_DEPENDS ${folder}/*.h)
+  install(FILES ${headers} DESTINATION include/ds2p/${folder})
+endforeach()
 
 install(EXPORT ds2p NAMESPACE ds2p:: FILE ds2pTargets.cmake DESTINATION lib/cmake/ds2p)
 configure_file(cmake/ds2pConfig.cmake.in cmake/ds2pConfig.cmake @ONLY)
@@ -21,7 +23,7 @@ if(DS2P_BUILD_PROGRAM)
   install(TARGETS ds2p_program RUNTIME DESTINATION bin)
   # They keep the checkout's layout, so the configs' relative paths hold. The build folder has the same layout.
   install(DIRECTORY configs docs DESTINATION share/ds2p)
-  install(DIRECTORY data/photographs DESTINATION share/ds2p/data)
+  install(DIRECTORY assets/photographs DESTINATION share/ds2p/data)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ds2p)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/ds2p/configs SYMBOLIC)
 endif()

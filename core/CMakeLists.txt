@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p . linalg runtime)
+ds2p_add_folder(ds2p_internal . learning linalg runtime storage text)

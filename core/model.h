@@ -1,16 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include <ds2p/core/coder_options.h>
-#include <ds2p/core/dictionaries.h>
-#include <ds2p/core/unroll_options.h>
+#include <ds2p/core/layers.h>
 
 namespace ds2p {
 
@@ -29,7 +30,7 @@ struct EncoderOptions {
 
   static void describe(auto& field) {
     field("coder", &EncoderOptions::coder, Any{}, "Which coder.");
-    field("omp", &EncoderOptions::omp, Any{}, "Orthogonal matching pursuit.");
+    field("omp", &EncoderOptions::omp, Any{}, "Orthogonal matching pursuit, as the coder or for at_least_omp.");
     field("lasso", &EncoderOptions::lasso, Any{}, "The lasso, by homotopy.");
     field("threshold", &EncoderOptions::threshold, Any{}, "Thresholding.");
     field("unrolled", &EncoderOptions::unrolled, Any{}, "The autoencoder's encoder.");
@@ -39,6 +40,8 @@ struct EncoderOptions {
           "Give a signal OMP's code where that is clearly better.");
   }
 
+  /// The options of the coder in use.
+  [[nodiscard]] std::variant<OmpOptions, LassoOptions, ThresholdOptions, UnrollOptions> chosen() const;
   [[nodiscard]] bool nonnegative() const;
   /// The options that give `factor` times the codes for `factor` times the signals.
   [[nodiscard]] EncoderOptions scaled(double factor) const;
@@ -59,6 +62,44 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+/// The sizes of a deep sparse model. Layers are counted from 0 here, the deepest first.
+struct Shape {
+  std::vector<int64_t> atoms = {};
+  std::vector<int64_t> sparsity = {};
+  Nonnegative nonnegative = Nonnegative::kNone;
+
+  static void describe(auto& field) {
+    field("atoms", &Shape::atoms, Between{1, kMaxWidth}, "Each layer's atom count, the deepest first.");
+    field("sparsity", &Shape::sparsity, AtLeast{1},
+          "Mean non-zeros of a code, then most non-zeros of an atom of layer 1, and so on.");
+    field("nonnegative", &Shape::nonnegative, Any{}, "Keep the codes non-negative, or the inner atoms too.");
+  }
+
+  [[nodiscard]] int64_t depth() const { return std::ssize(atoms); }
+
+  /// Refuses sizes that no model can have, or that are past the limits. `path` goes before "atoms" in a message.
+  void check(int64_t features, std::string_view path = "") const;
+  /// The entries of the dictionaries, and of their product if there are several.
+  [[nodiscard]] double weights(int64_t features) const;
+  /// Most non-zeros in an atom of `layer`, or 0 for the outermost, which is dense.
+  [[nodiscard]] int64_t atom_sparsity(int64_t layer) const { return layer + 1 < depth() ? sparsity[layer + 1] : 0; }
+  [[nodiscard]] bool has_nonnegative_codes(int64_t layer) const {
+    return layer < nonnegative_layers(nonnegative, depth());
+  }
+
+  /// The nearest atoms that `layer` may hold.
+  [[nodiscard]] at::Tensor project(const at::Tensor& values, int64_t layer) const {
+    return Layer{values, atom_sparsity(layer), has_nonnegative_codes(layer + 1)}.projected();
+  }
+
+  /// Most non-zeros in a signal's code over the atoms of `layer`: s_0 ⋯ s_layer.
+  [[nodiscard]] int64_t hidden_sparsity(int64_t layer) const {
+    int64_t count = sparsity[0];
+    for (int64_t l = 1; l <= layer; ++l) count = std::min(count * sparsity[l], atoms[l]);
+    return count;
+  }
+};
+
 struct Preprocessing;
 
 struct Model {
@@ -69,13 +110,21 @@ struct Model {
   std::vector<Span> spans = {};
   /// What is done to signals before they meet the atoms, if anything. Whatever takes a model and signals applies it.
   std::shared_ptr<const Preprocessing> preprocessing = nullptr;
+  /// The mean non-zeros of a code that it was trained to, and is scored and judged at.
+  std::optional<int64_t> budget = std::nullopt;
 
   [[nodiscard]] int64_t depth() const { return std::ssize(dictionaries); }
   [[nodiscard]] int64_t features() const { return dictionaries.back().size(1); }
   /// The span of the dictionary at `index`, counted from 0.
   [[nodiscard]] Span span(int64_t index) const { return spans.empty() ? Span{index + 1, index + 1} : spans.at(index); }
-  /// The budget that it was trained to, then the lengths of its inner atoms. Empty for bare dictionaries.
-  [[nodiscard]] std::vector<int64_t> sparsity() const;
+  /// The budget, or without one the length of its codes if its coder is OMP.
+  [[nodiscard]] std::optional<int64_t> code_length() const;
+  /// The sizes and signs that it keeps to. Its first sparsity is the `code_length`, or 0.
+  [[nodiscard]] Shape shape() const;
+  /// That shape's sparsity, or nothing if there is no `code_length`.
+  [[nodiscard]] std::vector<int64_t> sparsity() const {
+    return code_length() ? shape().sparsity : std::vector<int64_t>{};
+  }
   [[nodiscard]] Model to(at::ScalarType dtype) const;
 };
 

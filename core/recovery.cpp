@@ -9,9 +9,13 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 constexpr double kFoundCosine = 0.99;

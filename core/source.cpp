@@ -6,10 +6,14 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
+#include <ds2p/core/runtime/division.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/sparse_codes.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 constexpr int64_t kMaxCachedValues = int64_t{1} << 25;
@@ -58,7 +62,7 @@ Source Source::reindexed(int64_t size, const std::function<at::Tensor(const at::
 
 Source Source::subset(const at::Tensor& indices) const {
   return reindexed(indices.size(0), [indices](const at::Tensor& picked) { return indices.index_select(0, picked); })
-      .divided(division_.subset(indices));
+      .divided(division().subset(indices));
 }
 
 Source Source::sample(int64_t count, Random random) const {
@@ -69,7 +73,7 @@ Source Source::map(std::function<at::Tensor(const at::Tensor&)> transform) const
   const auto read = [raw = *this, transform = std::move(transform)](const at::Tensor& picked) {
     return transform(raw.rows(picked));
   };
-  return Source(size_, features_, read).divided(division_);
+  return Source(size_, features_, read).divided(division());
 }
 
 Source Source::map_entries(const std::function<at::Tensor(const at::Tensor&, const at::Tensor&)>& transform) const {
@@ -81,21 +85,30 @@ Source Source::map_entries(const std::function<at::Tensor(const at::Tensor&, con
     rows.values = transform(rows.values, picked.index_select(0, rows.entry_rows()));
     return rows;
   };
-  return (is_sparse() ? sparse(size_, features_, compressed) : Source(size_, features_, dense)).divided(division_);
+  return (is_sparse() ? sparse(size_, features_, compressed) : Source(size_, features_, dense)).divided(division());
 }
 
-Source Source::divided(Division division) const {
+const Division& Source::division() const {
+  static const Division alone;
+  return division_ ? *division_ : alone;
+}
+
+at::Tensor Source::gathered() const { return division().whole(own().cached().all()); }
+
+Source Source::undivided() const { return divided({}); }
+
+Source Source::divided(const Division& division) const {
   Source source = *this;
-  source.division_ = std::move(division);
+  source.division_ = division.team() ? std::make_shared<const Division>(division) : nullptr;
   source.own_memory_ = at::Tensor();
   return source;
 }
 
 Source Source::own() const {
-  if (!division_.team() || size_ == 0) return undivided();
+  if (!division().team() || size_ == 0) return undivided();
   if (own_memory_.defined()) return own_memory_;
-  if (division_.positions().numel() == 0) return slice(0, 1).slice(0, 0, 0);
-  return undivided().subset(division_.positions());
+  if (division().positions().numel() == 0) return slice(0, 1).slice(0, 0, 0);
+  return undivided().subset(division().positions());
 }
 
 Source Source::cached() const {
@@ -106,12 +119,12 @@ Source Source::cached() const {
   for_each_block(mine.size(), kBlockRows, [&](const Block& block, int /*worker*/) {
     memory.slice(0, block.begin, block.end).copy_(mine.slice(block.begin, block.end));
   });
-  if (!division_.team()) return memory;
+  if (!division().team()) return memory;
   const auto read = [raw = *this, memory](const at::Tensor& picked) {
-    const at::Tensor places = raw.division_.own_places(picked);
+    const at::Tensor places = raw.division().own_places(picked);
     return places.defined() ? memory.index_select(0, places) : raw.rows(picked);
   };
-  Source source = Source(size_, features_, read).divided(division_);
+  Source source = Source(size_, features_, read).divided(division());
   source.own_memory_ = memory;
   return source;
 }

@@ -2,15 +2,18 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include <ATen/core/Tensor.h>
 
-#include <ds2p/core/runtime/division.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 
 namespace ds2p {
 
 struct SparseCodes;
+namespace internal {
+class Division;
+}  // namespace internal
 
 /// Signals [size, features] that are read on demand, so they need not fit in memory. A row depends on its index alone,
 /// and any thread may read. Copies are cheap and share what they read from.
@@ -62,13 +65,13 @@ class Source {
 
   /// The same rows, for a team that divides each pass over them. Any process can still read any row. Subsets, maps and
   /// caches keep the division.
-  [[nodiscard]] Source divided(Division division) const;
-  [[nodiscard]] Source undivided() const { return divided({}); }
-  [[nodiscard]] const Division& division() const { return division_; }
+  [[nodiscard]] Source divided(const internal::Division& division) const;
+  [[nodiscard]] Source undivided() const;
+  [[nodiscard]] const internal::Division& division() const;
   /// This process's rows.
   [[nodiscard]] Source own() const;
   /// Like `all`, but a team reads them together.
-  [[nodiscard]] at::Tensor gathered() const { return division_.whole(own().cached().all()); }
+  [[nodiscard]] at::Tensor gathered() const;
 
  private:
   int64_t size_;
@@ -76,7 +79,7 @@ class Source {
   Reader reader_;
   SparseReader sparse_reader_;
   at::Tensor memory_;
-  Division division_;
+  std::shared_ptr<const internal::Division> division_;  // Null with no team.
   at::Tensor own_memory_;
 };
 

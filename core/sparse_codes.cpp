@@ -13,6 +13,9 @@
 #include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 constexpr int64_t kBlockRows = 8192;
@@ -90,6 +93,16 @@ SparseCodes without_zeros(const at::Tensor& dense) {
   });
 }
 
+// Only the entries leave the device, in one copy.
+SparseCodes downloaded(const at::Tensor& dense) {
+  const at::Tensor found = dense.flatten().nonzero().squeeze(1);
+  const at::Tensor entries = at::stack({found.to(at::kDouble), dense.take(found).to(at::kDouble)}).cpu();
+  const at::Tensor places = entries[0].to(at::kLong);
+  const int64_t atoms = dense.size(1);
+  return {at::searchsorted(places, at::arange(dense.size(0) + 1) * atoms), (places % atoms).to(at::kInt),
+          entries[1].to(at::promote_types(dense.scalar_type(), at::kFloat)), atoms};
+}
+
 // A counting sort by atom. Each thread takes a stretch of the rows, and has its own places in each atom's list.
 template <typename T>
 SparseCodes transpose(const SparseCodes& codes, const Rows<T>& rows) {
@@ -126,6 +139,7 @@ SparseCodes SparseCodes::zeros(int64_t rows, int64_t atoms, at::ScalarType dtype
 }
 
 SparseCodes SparseCodes::from_dense(const at::Tensor& codes) {
+  if (!codes.is_cpu()) return downloaded(codes.detach());
   const at::Tensor dense = codes.detach().to(at::kCPU, at::promote_types(codes.scalar_type(), at::kFloat)).contiguous();
   return AT_DISPATCH_FLOATING_TYPES(dense.scalar_type(), "from_dense", [&] { return without_zeros<scalar_t>(dense); });
 }

@@ -1,14 +1,18 @@
 #include <ds2p/data/checkpoint_file.h>
 
-#include <ds2p/core/runtime/fingerprint.h>
-#include <ds2p/core/runtime/format_version.h>
+#include <ds2p/core/storage/fingerprint.h>
+#include <ds2p/core/storage/format_version.h>
 #include <ds2p/data/safetensors.h>
+#include <ds2p/data/storage/migrations.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 constexpr const char* kVersionKey = "ds2p.checkpoint_version";
-constexpr int64_t kVersion = 2;
+constexpr int64_t kVersion = 3;
 constexpr const char* kFingerprintKey = "ds2p.fingerprint";
 
 std::string prefix_of(size_t stage) { return fmt::format("stage{}.", stage + 1); }
@@ -50,7 +54,7 @@ SavedCheckpoint load_checkpoint(const std::filesystem::path& path) {
       if (name.starts_with(prefix)) stage[name.substr(prefix.size())] = tensor;
     }
     if (stage.empty()) return checkpoint;
-    checkpoint.stages.push_back(stage);
+    checkpoint.stages.push_back(migrated(stage, checkpoint.version));
   }
 }
 

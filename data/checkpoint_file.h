@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/core/progress.h>
 
 namespace ds2p {
 

@@ -7,11 +7,17 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/model.h>
+#include <ds2p/core/random.h>
 #include <ds2p/core/runtime/memory.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/core/runtime/random.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 constexpr int64_t kLeastUses = 3;
@@ -97,9 +103,9 @@ double amplitude(double snr) { return std::pow(10, -snr / 20); }
 
 Generator::Generator(GeneratorOptions options, int64_t seed) : options_(std::move(options)), seed_(seed) {
   validate(options_, "generator");
-  check_shape(options_.atoms, options_.sparsity, options_.features, "generator.");
+  Shape{options_.atoms, options_.sparsity}.check(options_.features, "generator.");
   constexpr double kCopies = 2;
-  require_memory({{kCopies * sizeof(double) * weight_count(options_.atoms, options_.features), "the true atoms",
+  require_memory({{kCopies * sizeof(double) * Shape{options_.atoms}.weights(options_.features), "the true atoms",
                    "lower generator.atoms or generator.features"}});
   const SerialScope serial;
   for (int64_t l = 0; l + 1 < std::ssize(options_.atoms); ++l) truth_.push_back(inner_layer(options_, l, seed));

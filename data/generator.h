@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/coder_options.h>
+#include <ds2p/core/layers.h>
 #include <ds2p/core/source.h>
 #include <ds2p/core/sparse_codes.h>
-#include <ds2p/core/unroll_options.h>
 
 namespace ds2p {
 

@@ -4,15 +4,19 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/options_json.h>
-#include <ds2p/core/runtime/format_version.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/storage/format_version.h>
+#include <ds2p/core/text/options_json.h>
 #include <ds2p/data/safetensors.h>
-#include <ds2p/data/statistics.h>
+#include <ds2p/data/storage/statistics.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
-constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kFormatVersion = 3;
 constexpr const char* kVersionKey = "ds2p.format_version";
 constexpr const char* kSettingsKey = "ds2p.settings";
 
@@ -21,12 +25,14 @@ struct Settings {
   std::vector<Span> spans;
   PreprocessingOptions preprocessing;
   InputRecord reading;
+  std::optional<int64_t> budget;
 
   static void describe(auto& field) {
     field("encoder", &Settings::encoder, Any{}, "How the model encodes.");
     field("spans", &Settings::spans, Any{}, "The layers that each dictionary stands for.");
     field("preprocessing", &Settings::preprocessing, Any{}, "What is done to signals first.");
     field("reading", &Settings::reading, Any{}, "How its data was read from files.");
+    field("budget", &Settings::budget, AtLeast{1}, "The mean non-zeros of a code that it was trained to.");
   }
 };
 
@@ -75,11 +81,15 @@ SavedModel interpret(const Safetensors& file) {
   if (file.metadata.contains(kVersionKey)) {
     check_format_version(file.metadata.at(kVersionKey), kFormatVersion);
     require(file.metadata.contains(kSettingsKey), "its metadata lacks {}", kSettingsKey);
-    settings = parse_options<Settings>(parse_json(file.metadata.at(kSettingsKey), kSettingsKey), kSettingsKey);
+    const Json json = parse_json(file.metadata.at(kSettingsKey), kSettingsKey);
+    settings = parse_options<Settings>(json, kSettingsKey);
+    // Versions 1 and 2 kept the budget among OMP's options, whatever the coder.
+    if (!json.contains("budget") && settings.encoder) settings.budget = settings.encoder->omp.sparsity;
   }
   SavedModel saved{model_from(read_dictionaries(file))};
   saved.model.encoder = settings.encoder;
   saved.model.spans = settings.spans;
+  saved.model.budget = settings.budget;
   Preprocessing steps{};
   steps.options = settings.preprocessing;
   check_spans(saved.model);
@@ -126,8 +136,9 @@ void save_model(const std::filesystem::path& path, const SavedModel& saved) {
       file.tensors[statistic_name(statistic)] = tensor;
   }
   file.metadata[kVersionKey] = std::to_string(kFormatVersion);
-  file.metadata[kSettingsKey] = compact(
-      as_json(Settings{saved.model.encoder, saved.model.spans, preprocessing_of(saved.model).options, saved.reading}));
+  file.metadata[kSettingsKey] =
+      compact(as_json(Settings{saved.model.encoder, saved.model.spans, preprocessing_of(saved.model).options,
+                               saved.reading, saved.model.budget}));
   write_safetensors(path, file);
 }
 

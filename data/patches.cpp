@@ -10,6 +10,8 @@
 
 namespace ds2p {
 
+using namespace internal;
+
 bool is_grey(const at::Tensor& image) { return image.equal(image.slice(2, 0, 1).expand_as(image)); }
 
 at::Tensor cut_patches(const at::Tensor& image, int64_t size, const at::Tensor& corners) {

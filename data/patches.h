@@ -5,7 +5,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 #include <ds2p/core/source.h>
 
 namespace ds2p {

@@ -3,12 +3,15 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/runtime/division.h>
 #include <ds2p/core/runtime/memory.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/sparse_codes.h>
-#include <ds2p/data/standout.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 // Without it, whitening would blow up the directions that hold only noise.
@@ -28,6 +31,17 @@ at::Tensor average(const Preprocessing& steps, const Source& data, const Sum& su
       [&](const at::Tensor& sum) { total.add_(sum); });
   data.division().sum(total);
   return total / data.size();
+}
+
+at::Tensor rms_norm(const Source& data) {
+  const Source own = data.own();
+  const at::Tensor total = at::zeros({1}, at::kDouble);
+  reduce_blocks(
+      own.size(), Source::kBlockRows,
+      [&](const Block& block, int /*worker*/) { return own.norms(block.begin, block.end).square().sum(); },
+      [&](const at::Tensor& sum) { total.add_(sum); });
+  data.division().sum(total);
+  return (total[0] / data.size()).sqrt();
 }
 
 // n samples span at most n directions, and the matrix of their inner products has the covariance's eigenvalues.
@@ -72,7 +86,7 @@ Preprocessing Preprocessing::fit(const PreprocessingOptions& options, const Sour
   if (options.centre) steps.mean = average(steps, data, [](const at::Tensor& rows) { return rows.sum(0); });
   if (options.whiten) fit_whitening(steps, data);
   if (options.normalise) {
-    steps.least_norm = kFaintShare * at::scalar_tensor(find_standout(steps.apply_to(data)).scale, at::kDouble);
+    steps.least_norm = kFaintShare * rms_norm(steps.apply_to(data));
     require(steps.least_norm.item<double>() > 0, "the data does not vary, so it cannot be normalised");
   }
   return steps;
@@ -130,6 +144,14 @@ at::Tensor Preprocessing::undo(const Prepared& prepared) const {
 const Preprocessing& preprocessing_of(const Model& model) {
   static const Preprocessing none{};
   return model.preprocessing ? *model.preprocessing : none;
+}
+
+int64_t patch_size(const Model& model) {
+  const PreprocessingOptions& steps = preprocessing_of(model).options;
+  const int64_t size = steps.patch.value_or(std::llround(std::sqrt(model.features() / steps.channels())));
+  require(size * size * steps.channels() == model.features(),
+          "the model's {} features are not a square patch, so it cannot code an image", model.features());
+  return size;
 }
 
 Model without_preprocessing(Model model) {

@@ -74,6 +74,9 @@ struct Preprocessing {
 
 /// One of no steps if the model has none.
 [[nodiscard]] const Preprocessing& preprocessing_of(const Model& model);
+/// The side of the square patches that a model is of. Refuses one whose features are no such patch.
+[[nodiscard]] int64_t patch_size(const Model& model);
+
 /// The model of signals that have already been through its preprocessing.
 [[nodiscard]] Model without_preprocessing(Model model);
 

@@ -10,12 +10,15 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/options_json.h>
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/core/runtime/fingerprint.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/storage/fingerprint.h>
+#include <ds2p/core/text/options_json.h>
+#include <ds2p/data/storage/mapped_file.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 static_assert(std::endian::native == std::endian::little);

@@ -8,9 +8,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/report/table.h>
+#include <ds2p/report/page/table.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr double kRipLimit = 0.1;
@@ -132,4 +132,4 @@ Json check_assumptions(const Shape& shape, const std::vector<Factor>& layers, co
   return records;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

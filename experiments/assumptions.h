@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include <ds2p/analysis/theory.h>
+#include <ds2p/analysis/theory/theory.h>
 #include <ds2p/core/model.h>
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// A dictionary that one stage of a route learns: a layer, or the product of a layer and those above it.
 struct Factor {
@@ -28,4 +28,4 @@ struct Factor {
 [[nodiscard]] Json check_assumptions(const Shape& shape, const std::vector<Factor>& layers,
                                      const std::vector<Factor>& products);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,16 +8,15 @@
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/experiments/assumptions.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Multiply-adds in one Gram matrix: a few minutes' work in all.
 constexpr double kMaxWork = 0x1p39;
 
 Shape shape_of(const Model& model, int64_t code_sparsity) {
-  Shape shape{atom_counts(model.dictionaries), {code_sparsity}};
-  for (int64_t l = 0; l + 1 < model.depth(); ++l)
-    shape.sparsity.push_back(std::max<int64_t>(model.dictionaries[l].ne(0).sum(1).max().item<int64_t>(), 1));
+  Shape shape = model.shape();
+  shape.sparsity.front() = code_sparsity;
   require(code_sparsity <= shape.atoms.front(), "the sparsity is {}, but there are only {} atoms to mix", code_sparsity,
           shape.atoms.front());
   for (const at::Tensor& layer : model.dictionaries) {
@@ -96,7 +95,7 @@ Json inspect(const Model& model, std::optional<int64_t> sparsity, const Dictiona
   Json notes{"Each dictionary is taken with unit atoms, and each product as those make it.",
              "The RIP constant's lower bound is from a search over supports, and its upper bounds are proved.",
              "A scaling law's unknown constant is taken as 1, so it gives growth, not a count."};
-  if (!sparsity && !model.sparsity().empty()) sparsity = model.sparsity().front();
+  if (!sparsity) sparsity = model.code_length();
   if (!sparsity) notes.push_back("The model records no sparsity, so 1 is assumed: give --sparsity.");
   const Shape shape = shape_of(model, sparsity.value_or(1));
   const Dictionaries stack = normalised(model.to(at::kDouble).dictionaries);
@@ -120,4 +119,4 @@ Json inspect(const Model& model, std::optional<int64_t> sparsity, const Dictiona
   return result;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

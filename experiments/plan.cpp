@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include <ds2p/analysis/theory.h>
+#include <ds2p/analysis/theory/theory.h>
 #include <ds2p/experiments/sample_needs.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // An atom with fewer users than this is fitted to them, whatever it is.
@@ -132,7 +132,7 @@ Json warnings(const PlanOptions& options, const std::vector<SampleNeed>& needs) 
 
 Json plan(const PlanOptions& options) {
   validate(options);
-  check_shape(options.atoms, options.sparsity, options.features);
+  Shape{options.atoms, options.sparsity}.check(options.features);
   require(options.sparsity.front() <= options.features, "sparsity[0] is {}, above the {} features",
           options.sparsity.front(), options.features);
   const std::vector<SampleNeed> needs = shipped_needs();
@@ -172,4 +172,4 @@ Json plan(const PlanOptions& options) {
   return result;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include <ds2p/core/options_json.h>
-#include <ds2p/core/shape.h>
+#include <ds2p/core/model.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct PlanOptions : Shape {
   int64_t features = 0;
@@ -22,4 +22,4 @@ struct PlanOptions : Shape {
 /// What theory and measurement say of an architecture before any data: its laws, its risks and what it needs.
 [[nodiscard]] Json plan(const PlanOptions& options);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

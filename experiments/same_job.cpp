@@ -1,9 +1,9 @@
 #include <ds2p/experiments/same_job.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/storage/fingerprint.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 void check_same_job(const TeamPointer& team, const std::string& settings, const Source& data) {
   if (!team) return;
@@ -15,4 +15,4 @@ void check_same_job(const TeamPointer& team, const std::string& settings, const 
           "same");
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

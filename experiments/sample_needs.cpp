@@ -5,11 +5,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/analysis/theory.h>
-#include <ds2p/core/options_json.h>
-#include <ds2p/report/assets.h>
+#include <ds2p/analysis/theory/theory.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // A slope that the measurements say little about stays near zero.
@@ -26,7 +25,11 @@ double floor_of(const Shape& shape) { return coupon_floor(shape.atoms.front(), s
 
 std::vector<SampleNeed> shipped_needs() {
   std::vector<SampleNeed> needs;
-  read_json(Json::parse(assets::sample_complexity()), needs);
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): the file gives the size.
+  static constexpr unsigned char kMeasured[] = {
+#embed "../assets/sample_complexity.json"
+  };
+  read_json(Json::parse(std::begin(kMeasured), std::end(kMeasured)), needs);
   return needs;
 }
 
@@ -59,4 +62,4 @@ double SampleFit::median(const Shape& shape) const {
   return floor_of(shape) * terms_of(shape).dot(weights_).exp().item<double>();
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,9 +7,9 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <ds2p/core/shape.h>
+#include <ds2p/core/model.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The learner of measurements that began from the data alone.
 inline constexpr const char* kColdStart = "auto, from the data alone";
@@ -29,7 +29,7 @@ struct SampleNeed : Shape {
   }
 };
 
-/// Those that the program carries: data/sample_complexity.json, which `ds2p paper` writes.
+/// Those that the program carries: assets/sample_complexity.json, which `ds2p paper` writes.
 [[nodiscard]] std::vector<SampleNeed> shipped_needs();
 
 /// The learners of `needs`, in the order in which they first appear.
@@ -52,4 +52,4 @@ class SampleFit {
   double scatter_ = 0;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p)
+ds2p_add_folder(ds2p_internal . noise patches)

@@ -1,5 +1,3 @@
-#include <ds2p/imaging/denoise.h>
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -8,21 +6,27 @@
 
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/algorithms/starts/dct.h>
-#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/data/patches.h>
-#include <ds2p/data/working_type.h>
-#include <ds2p/imaging/clipping.h>
-#include <ds2p/imaging/inpaint.h>
-#include <ds2p/imaging/noise_level.h>
-#include <ds2p/imaging/patch_dictionary.h>
-#include <ds2p/imaging/patch_groups.h>
-#include <ds2p/imaging/planes.h>
-#include <ds2p/imaging/smooth_fill.h>
+#include <ds2p/data/preprocessing.h>
+#include <ds2p/data/rows/working_type.h>
+#include <ds2p/imaging/noise/clipping.h>
+#include <ds2p/imaging/noise/noise_level.h>
+#include <ds2p/imaging/patches/canvas.h>
+#include <ds2p/imaging/patches/patch_dictionary.h>
+#include <ds2p/imaging/patches/patch_groups.h>
+#include <ds2p/imaging/patches/scales.h>
+#include <ds2p/imaging/patches/tiles.h>
+#include <ds2p/imaging/restore.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
-// Below, planes are in units of σ.
+// Below, images are in units of σ.
 
 constexpr int64_t kLeastSideToHalve = 32;
 
@@ -78,7 +82,7 @@ SparseCodes code_patches(const SparseCoder& coder, const at::Tensor& atoms, cons
 }
 
 at::Tensor sparse_estimate(const at::Tensor& noisy, const at::Tensor& atoms, int64_t step) {
-  const int64_t size = side_of(atoms, noisy.size(0));
+  const int64_t size = side_of(atoms, noisy.size(2));
   const at::Tensor corners = lattice_corners(noisy, size, step);
   const SparseCoder coder(atoms, corners.size(0));
   return average_patches(noisy, size, corners, [&](const at::Tensor& some, Canvas& canvas) {
@@ -94,23 +98,34 @@ at::Tensor learnt_estimate(const at::Tensor& noisy, const SparsePass& pass, Rand
   // With more atoms or more passes than these, a small image's noise would be learnt too.
   constexpr int64_t kLeastPixelsPerAtom = 200;
   constexpr int64_t kLeastPixelsPerStep = 1024;
-  const int64_t pixels = noisy[0].numel();
+  const int64_t pixels = noisy.size(0) * noisy.size(1);
   const int64_t size = fitting_size(noisy, pass.size);
   const int64_t count = std::min(pass.atoms, std::max(pixels / kLeastPixelsPerAtom, size * size));
   const int64_t steps = std::min(pass.training_steps, pixels / kLeastPixelsPerStep);
-  const at::Tensor start = cosine_atoms(count, size, noisy.size(0));
+  const at::Tensor start = cosine_atoms(count, size, noisy.size(2));
   const at::Tensor atoms = learn_patch_atoms(noisy, start, significant_atoms(start), steps, random);
   return sparse_estimate(noisy, atoms, pass.step);
 }
 
-at::Tensor given_estimate(const at::Tensor& noisy, const at::Tensor& given, int64_t step) {
-  const at::Tensor atoms = centred_atoms(given.flatten(1), given.size(2));
-  if (given.size(1) == noisy.size(0)) return sparse_estimate(noisy, atoms, step);
+// The model's atoms as they look in an image, without their means.
+at::Tensor atoms_of(const Model& model) {
+  return centred_atoms(preprocessing_of(model).unwhiten(product(model.dictionaries).detach().to(at::kCPU, at::kDouble)),
+                       patch_size(model));
+}
+
+int64_t channels_of(const std::optional<Model>& model) {
+  return model ? preprocessing_of(*model).options.channels() : 1;
+}
+
+at::Tensor given_estimate(const at::Tensor& noisy, const Model& model, int64_t step) {
+  const at::Tensor atoms = atoms_of(model);
+  if (channels_of(model) == noisy.size(2)) return sparse_estimate(noisy, atoms, step);
   // Brightness and two hues are nearly independent, and an orthogonal change of colours leaves the noise white.
-  const at::Tensor colours = overcomplete_dct(noisy.size(0), {noisy.size(0)}).to(at::kFloat);
-  const at::Tensor planes = colours.mm(noisy.flatten(1)).view_as(noisy);
-  for (const at::Tensor& plane : planes.split(1)) plane.copy_(sparse_estimate(plane, atoms, step));
-  return colours.t().mm(planes.flatten(1)).view_as(noisy);
+  const at::Tensor colours = overcomplete_dct(noisy.size(2), {noisy.size(2)}).to(at::kFloat);
+  const at::Tensor turned = noisy.matmul(colours.t());
+  for (const at::Tensor& channel : turned.split(1, 2))
+    channel.copy_(sparse_estimate(channel.contiguous(), atoms, step));
+  return turned.matmul(colours);
 }
 
 // Patches keep their noisy means, which leaves blotches wider than they are. At half the size, those fit in a patch.
@@ -118,11 +133,13 @@ at::Tensor with_coarse_scale(const at::Tensor& noisy, const at::Tensor& estimate
                              Random& random) {
   constexpr double kTrust = 0.7;
   // Averaging four pixels halves the noise.
-  at::Tensor change = learnt_estimate(halved(noisy) * 2, pass, random) / 2 - halved(estimate);
+  const auto planes = [](const at::Tensor& image) { return image.permute({2, 0, 1}); };
+  const at::Tensor small = (halved(planes(noisy)) * 2).permute({1, 2, 0}).contiguous();
+  at::Tensor change = planes(learnt_estimate(small, pass, random)) / 2 - halved(planes(estimate));
   constexpr int kBlurs = 2;
   for (int blur = 0; blur < kBlurs; ++blur)
     change = at::avg_pool2d(change, 3, 1, 1, /*ceil_mode=*/false, /*count_include_pad=*/false);
-  return estimate.add(doubled(change, estimate), kTrust);
+  return estimate.add(doubled(change, planes(estimate)).permute({1, 2, 0}), kTrust);
 }
 
 // In its group's principal axes, a noisy coefficient is scaled by p²/(p² + 1), where p is the guide's.
@@ -155,27 +172,27 @@ at::Tensor first_estimate(const at::Tensor& noisy, const Recipe& recipe, Random&
   return with_coarse_scale(noisy, estimate, *recipe.at_half_size, random);
 }
 
-at::Tensor denoise_planes(const at::Tensor& noisy, const DenoiseOptions& options, Random& random) {
-  const Recipe recipe = recipe_for(noisy.size(0) > 1, options.fast);
-  const at::Tensor guide = options.atoms.defined() ? given_estimate(noisy, options.atoms, recipe.passes.front().step)
-                                                   : first_estimate(noisy, recipe, random);
+at::Tensor denoise_tile(const at::Tensor& noisy, const DenoiseOptions& options, Random& random) {
+  const Recipe recipe = recipe_for(noisy.size(2) > 1, options.fast);
+  const at::Tensor guide = options.model ? given_estimate(noisy, *options.model, recipe.passes.front().step)
+                                         : first_estimate(noisy, recipe, random);
   return wiener_estimate(noisy, guide, recipe.wiener, random);
 }
 
-void check_atoms(const at::Tensor& atoms, const at::Tensor& image) {
-  require(atoms.dim() == 4 && atoms.size(2) == atoms.size(3) && atoms.size(2) > 1,
-          "atoms must be square patches of at least 2 × 2 pixels");
-  require(atoms.size(1) == 1 || atoms.size(1) == image.size(2), "the model is for colour, and the image is grey");
-  require(atoms.size(2) <= std::min(image.size(0), image.size(1)),
-          "an image of {} × {} pixels is smaller than the model's patch of {}", image.size(1), image.size(0),
-          atoms.size(2));
+void check_model(const Model& model, const at::Tensor& image) {
+  check_stack(model.dictionaries);
+  const int64_t size = patch_size(model);
+  require(size > 1, "the model's patches must have at least 2 × 2 pixels");
+  require(channels_of(model) <= image.size(2), "the model is for colour, and the image is grey");
+  require(size <= std::min(image.size(0), image.size(1)),
+          "an image of {} × {} pixels is smaller than the model's patch of {}", image.size(1), image.size(0), size);
 }
 
 }  // namespace
 
 void check_denoising(const at::Tensor& image, const DenoiseOptions& options) {
   check_image(image);
-  if (options.atoms.defined()) check_atoms(options.atoms, image);
+  if (options.model) check_model(*options.model, image);
   validate(options.sigma, "sigma", AtLeast{0});
   if (options.missing.defined()) {
     check_inpainting(image, options.missing);
@@ -188,7 +205,7 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
   const SerialScope serial;
   check_denoising(image, options);
   // Grey that was saved as colour has the same noise in each channel, which would pass for detail.
-  const bool needs_colour = options.atoms.defined() && options.atoms.size(1) > 1;
+  const bool needs_colour = channels_of(options.model) > 1;
   const at::Tensor whole = options.missing.defined() ? smoothly_filled(image, options.missing) : image;
   const at::Tensor pixels = !needs_colour && is_grey(whole) ? whole.slice(2, 0, 1) : whole;
   const double sigma =
@@ -202,7 +219,7 @@ Denoised denoise(const at::Tensor& image, const DenoiseOptions& options, const O
     const at::Tensor noisy = ((values - middle) / sigma).to(at::kFloat).contiguous();
     // Noise that float32 cannot tell from rounding is left alone.
     if (!(noisy.abs().max().item<double>() * rounding_level(at::kFloat) < 0.1)) return values;
-    return denoise_planes(noisy, options, random).to(at::kDouble).mul_(sigma).add_(middle);
+    return denoise_tile(noisy, options, random).to(at::kDouble).mul_(sigma).add_(middle);
   });
   const bool clipped = options.white && sigma > 0;
   return {(clipped ? unclipped_values(result, sigma, *options.white) : result).expand_as(image), sigma};

@@ -1,5 +1,3 @@
-#include <ds2p/imaging/inpaint.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,16 +6,23 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/core/dictionaries.h>
-#include <ds2p/imaging/patch_dictionary.h>
-#include <ds2p/imaging/patch_groups.h>
-#include <ds2p/imaging/planes.h>
-#include <ds2p/imaging/smooth_fill.h>
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/data/patches.h>
+#include <ds2p/imaging/patches/canvas.h>
+#include <ds2p/imaging/patches/patch_dictionary.h>
+#include <ds2p/imaging/patches/patch_groups.h>
+#include <ds2p/imaging/patches/scales.h>
+#include <ds2p/imaging/patches/tiles.h>
+#include <ds2p/imaging/restore.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
-// Below, planes are in units of the rms difference between neighbouring pixels.
+// Below, images are in units of the rms difference between neighbouring pixels.
 
 constexpr int64_t kAtoms = 256;
 constexpr int64_t kSparsity = 10;
@@ -62,11 +67,11 @@ class Inpainter {
       : fill_(fill),
         missing_(missing),
         holes_(missing.expand_as(fill).to(at::kFloat).contiguous()),
-        size_(fitting_size(fill, fill.size(0) == 1 ? 9 : 6)),
+        size_(fitting_size(fill, fill.size(2) == 1 ? 9 : 6)),
         random_(random) {}
 
   at::Tensor run() {
-    const at::Tensor cosines = cosine_atoms(kAtoms, size_, fill_.size(0));
+    const at::Tensor cosines = cosine_atoms(kAtoms, size_, fill_.size(2));
     accept(sparse_fill(cosines));
     accept(sparse_fill(learn_patch_atoms(fill_, cosines, coding(kTrainingGain), kTrainingSteps, random_)));
     for (int round = 0; round < kGaussianRounds; ++round) accept(gaussian_fill());
@@ -87,7 +92,7 @@ class Inpainter {
   // The patches that have holes, and enough else to be coded.
   [[nodiscard]] at::Tensor codable_corners() const {
     const at::Tensor corners = lattice_corners(fill_, size_, kSparseStep);
-    const at::Tensor by_corner = holes_[0].unfold(0, size_, 1).mean(2).unfold(1, size_, 1).mean(2);
+    const at::Tensor by_corner = holes_.select(2, 0).unfold(0, size_, 1).mean(2).unfold(1, size_, 1).mean(2);
     const at::Tensor shares = at::constant_pad_nd(by_corner, {0, size_ - 1}).take(corners);
     return corners.masked_select((shares > 0) & (shares <= kMostMissingToCode));
   }
@@ -98,7 +103,7 @@ class Inpainter {
     return average_patches(fill_, size_, codable_corners(), [&](const at::Tensor& corners, Canvas& canvas) {
       // The fill so far gives a better mean than the known pixels alone.
       CentredPatches patches(fill_, size_, corners);
-      const at::Tensor holes = planar_patches(holes_, size_, corners);
+      const at::Tensor holes = cut_patches(holes_, size_, corners);
       const at::Tensor coded = reconstruct(coder.encode(patches.values, options, holes.to(at::kBool)), atoms);
       // An atom that is faint on the known pixels can get a wild coefficient. Such a patch stays as it was.
       const at::Tensor wild =
@@ -111,9 +116,9 @@ class Inpainter {
   // For each group, the inverse of its covariance, made blind to a patch's means.
   [[nodiscard]] std::vector<at::Tensor> precisions_of(const PatchGroups& groups) const {
     const int64_t pixels = size_ * size_;
-    const at::Tensor identity = at::eye(fill_.size(0) * pixels, at::kDouble);
+    const at::Tensor identity = at::eye(fill_.size(2) * pixels, at::kDouble);
     const at::Tensor centring =
-        identity - at::kron(at::eye(fill_.size(0), at::kDouble), at::ones({pixels, pixels}, at::kDouble) / pixels);
+        identity - at::kron(at::ones({pixels, pixels}, at::kDouble) / pixels, at::eye(fill_.size(2), at::kDouble));
     // The image's own covariance counts as a few members, so that a small group does not merely repeat its fill.
     constexpr double kSharedMembers = 3;
     constexpr int64_t kTypicalPatches = 4096;
@@ -132,7 +137,7 @@ class Inpainter {
     const PatchGroups groups(fill_, size_, kGaussianStep, kGroups, random_);
     const std::vector<at::Tensor> precisions = precisions_of(groups);
     return groups.average([&](int64_t group, const at::Tensor& corners, Canvas& canvas) {
-      const at::Tensor holes = planar_patches(holes_, size_, corners);
+      const at::Tensor holes = cut_patches(holes_, size_, corners);
       if (holes.sum().item<double>() == 0) return;
       const CentredPatches patches(fill_, size_, corners);
       minimise(patches.values, holes, precisions[group]);
@@ -166,7 +171,7 @@ at::Tensor inpaint(const at::Tensor& image, const at::Tensor& missing, int64_t s
     const at::Tensor holes = tile.of(missing);
     at::Tensor smooth = tile.of(result).to(at::kDouble, /*non_blocking=*/false, /*copy=*/true);
     const double contrast =
-        std::sqrt((smooth.diff(1, 1).square().mean() + smooth.diff(1, 2).square().mean()).item<double>() / 2);
+        std::sqrt((smooth.diff(1, 0).square().mean() + smooth.diff(1, 1).square().mean()).item<double>() / 2);
     if (!holes.any().item<bool>() || holes.all().item<bool>() || !std::isnormal(contrast)) return smooth;
     const at::Tensor middle = smooth.mean();
     const at::Tensor fill = Inpainter(((smooth - middle) / contrast).to(at::kFloat).contiguous(), holes, random).run();

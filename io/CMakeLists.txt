@@ -17,7 +17,7 @@ ds2p_link_by_name(ds2p_formats "vips-cpp;vips;gobject-2.0;glib-2.0;tiff;zip;mati
   "vips/vips8;glib.h;glibconfig.h;tiffio.h;zip.h;matio.h;hdf5.h;highfive/highfive.hpp;fast_float/fast_float.h")
 ds2p_link_by_name(ds2p_arrow_formats "arrow;parquet" "arrow/api.h")
 
-ds2p_add_folder(ds2p_app . arrays images results tables)
+ds2p_add_folder(ds2p_app . arrays images results rows tables torch)
 target_link_libraries(ds2p_app PRIVATE ds2p_formats)
 
 ds2p_add_module(ds2p_arrow tables/arrow/module.cpp)

@@ -4,9 +4,9 @@
 
 #include <ds2p/core/sparse_codes.h>
 #include <ds2p/io/arrays/stored_array.h>
-#include <ds2p/io/row_labels.h>
+#include <ds2p/io/rows/row_labels.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The numbers of one file, with what it says about them.
 struct FileArray {
@@ -25,4 +25,4 @@ struct FileArray {
   [[nodiscard]] at::Tensor read() const { return sparse ? sparse->to_dense() : dense.read(); }
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

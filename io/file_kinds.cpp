@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -89,4 +89,4 @@ void check_format(const fs::path& path) {
           find_by_extension(kConversions, path, kAnyOther));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 enum class FileKind : uint8_t {
   kOther,
@@ -37,4 +37,4 @@ enum class FileKind : uint8_t {
 /// Refuses a format that ds2p does not read, and says how to convert it.
 void check_format(const std::filesystem::path& path);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,12 +5,13 @@
 #include <set>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/text/wording.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/results/authorship.h>
 #include <ds2p/io/results/run_folder.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -84,4 +85,4 @@ std::vector<fs::path> data_files(const fs::path& path, const Note& note, const f
   return files;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

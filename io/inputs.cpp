@@ -6,6 +6,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/io/arrays/archive.h>
@@ -13,11 +14,11 @@
 #include <ds2p/io/folders.h>
 #include <ds2p/io/images/image_file.h>
 #include <ds2p/io/images/pictures.h>
-#include <ds2p/io/joined_rows.h>
 #include <ds2p/io/results/run_folder.h>
-#include <ds2p/io/spool.h>
+#include <ds2p/io/rows/joined_rows.h>
+#include <ds2p/io/rows/spool.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -172,4 +173,4 @@ SavedModel open_model(const fs::path& path) {
   return {in_context(path.string(), [&] { return model_from({atoms.read()}); }), {}, {{}, atoms.names}};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,7 +9,7 @@
 #include <ds2p/io/images/image.h>
 #include <ds2p/io/samples.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Whether `path` is an image or a folder of them, to be cut into patches. With `options.feature_axes` they are arrays.
 /// Refuses the other `options` for patches.
@@ -30,4 +30,4 @@ namespace ds2p {
 /// A safetensors model, a run folder, an autoencoder's W_dec and b_dec, or an array [atoms, features] for one layer.
 [[nodiscard]] SavedModel open_model(const std::filesystem::path& path);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

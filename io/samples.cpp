@@ -6,20 +6,21 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/options_json.h>
-#include <ds2p/data/mapped_file.h>
-#include <ds2p/io/arrange.h>
+#include <ds2p/core/text/options_json.h>
+#include <ds2p/core/text/wording.h>
+#include <ds2p/data/storage/mapped_file.h>
 #include <ds2p/io/arrays/archive.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/folders.h>
 #include <ds2p/io/images/image_file.h>
-#include <ds2p/io/joined_rows.h>
+#include <ds2p/io/rows/arrange.h>
+#include <ds2p/io/rows/joined_rows.h>
 #include <ds2p/io/tables/columns.h>
 #include <ds2p/io/tables/parquet_table.h>
 #include <ds2p/io/tables/text_table.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -153,4 +154,4 @@ Samples open_samples_like(const InputRecord& training, int64_t features, const f
   throw InputError(faults[0]);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

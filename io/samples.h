@@ -3,10 +3,10 @@
 
 #include <filesystem>
 
-#include <ds2p/data/reading.h>
+#include <ds2p/data/model_file.h>
 #include <ds2p/io/file_array.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Samples {
   Source rows;       ///< They are read on demand.
@@ -32,4 +32,4 @@ struct Samples {
 [[nodiscard]] Samples open_samples_like(const InputRecord& training, int64_t features,
                                         const std::filesystem::path& path, ReadOptions& flags);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

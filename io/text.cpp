@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
 #include <glib.h>
 
-#include <ds2p/core/options_json.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/core/error.h>
+#include <ds2p/data/storage/mapped_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 DecodedText::DecodedText(const std::filesystem::path& path) {
   const auto file = std::make_shared<at::Tensor>(map_file(path));
@@ -34,29 +33,4 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-std::string some_of(std::span<const std::string> items) {
-  constexpr size_t kShown = 8;
-  if (items.size() < 2) return items.empty() ? "none" : items.front();
-  const size_t listed = std::min(items.size() - 1, kShown);
-  return fmt::format("{} and {}", fmt::join(items.first(listed), ", "),
-                     listed + 1 == items.size() ? items.back() : fmt::format("{} more", items.size() - listed));
-}
-
-std::string listed(std::string_view noun, std::span<const std::string> items) {
-  return fmt::format("{}{} {}", noun, items.size() > 1 ? "s" : "", some_of(items));
-}
-
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string csv_cell(std::string cell) {
-  const bool formula = cell.find_first_of("=+-@\t\r") == 0 && !Json::accept(cell);
-  if (formula) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Hears of what was read from the user's files, and of what was left out.
 using Note = std::function<void(const std::string&)>;
@@ -29,14 +29,4 @@ class DecodedText {
 /// Of ASCII letters.
 [[nodiscard]] std::string lower_case(std::string_view text);
 
-/// "a, b and c", or for many "a, b, … h and 7 more".
-[[nodiscard]] std::string some_of(std::span<const std::string> items);
-/// "row 3" or "rows 3 and 7".
-[[nodiscard]] std::string listed(std::string_view noun, std::span<const std::string> items);
-/// "1 row" or "2 rows".
-[[nodiscard]] std::string counted(int64_t count, std::string_view noun);
-
-/// Quoted if it must be, and with a leading ' if a spreadsheet would run it as a formula.
-[[nodiscard]] std::string csv_cell(std::string cell);
-
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,2 +1,2 @@
-ds2p_add_folder(ds2p)
+ds2p_add_folder(ds2p_internal . ops)
 add_subdirectory(cpu)

@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p . coding)
+ds2p_add_folder(ds2p_internal . coding)

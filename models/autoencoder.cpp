@@ -4,12 +4,21 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/core/linalg/blocked_product.h>
-#include <ds2p/core/runtime/random.h>
-#include <ds2p/models/batch_axes.h>
-#include <ds2p/models/unroll.h>
+#include <ds2p/core/linalg/batch_axes.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/random.h>
+#include <ds2p/kernels/unroll.h>
 
 namespace ds2p {
+
+using namespace internal;
+
+DecoderOptions DecoderOptions::of(const Shape& shape, int64_t features) {
+  return {features,
+          shape.atoms,
+          {shape.sparsity.begin() + 1, shape.sparsity.end()},
+          shape.nonnegative == Nonnegative::kAll};
+}
 
 LinearDecoderImpl::LinearDecoderImpl(DecoderOptions given) : options(std::move(given)) {
   validate(options, "decoder");
@@ -18,7 +27,7 @@ LinearDecoderImpl::LinearDecoderImpl(DecoderOptions given) : options(std::move(g
           "decoder.inner_sparsity takes one value for each layer but the outermost");
   std::vector<int64_t> sparsity(dense ? options.atoms.size() : 1, 1);
   sparsity.insert(sparsity.end(), options.inner_sparsity.begin(), options.inner_sparsity.end());
-  check_shape(options.atoms, sparsity, options.features, "decoder.");
+  Shape{options.atoms, sparsity}.check(options.features, "decoder.");
   LinearDecoderImpl::reset();
 }
 
@@ -41,8 +50,8 @@ void LinearDecoderImpl::pretty_print(std::ostream& stream) const {
 std::vector<at::Tensor> LinearDecoderImpl::layers(const at::Tensor& codes) const {
   at::Tensor rows = as_rows(codes, "codes", options.atoms.front(), dictionaries.front());
   std::vector<at::Tensor> hidden{codes};
-  for (const at::Tensor& dictionary : dictionaries) {
-    rows = blocked_product(rows, dictionary);
+  for (size_t l = 0; l < dictionaries.size(); ++l) {
+    rows = layer(l).apply(rows);
     hidden.push_back(with_axes_of(codes, rows));
   }
   return hidden;
@@ -50,8 +59,8 @@ std::vector<at::Tensor> LinearDecoderImpl::layers(const at::Tensor& codes) const
 
 Dictionaries LinearDecoderImpl::copies() const {
   Dictionaries all;
-  for (const at::Tensor& layer : dictionaries) {
-    all.push_back(layer.detach().to(at::kCPU, at::promote_types(layer.scalar_type(), at::kFloat),
+  for (const at::Tensor& atoms : dictionaries) {
+    all.push_back(atoms.detach().to(at::kCPU, at::promote_types(atoms.scalar_type(), at::kFloat),
                                     /*non_blocking=*/false, /*copy=*/true));
   }
   return all;
@@ -77,11 +86,14 @@ void LinearDecoderImpl::project_gradients() {
 
 void LinearDecoderImpl::project() {
   const torch::NoGradGuard no_grad;
-  for (size_t l = 0; l < dictionaries.size(); ++l) {
-    const int64_t sparsity = l < options.inner_sparsity.size() ? options.inner_sparsity[l] : 0;
-    dictionaries[l].copy_(
-        project_atoms(dictionaries[l], sparsity, options.nonnegative_inner && l + 1 < dictionaries.size()));
-  }
+  for (size_t l = 0; l < dictionaries.size(); ++l) dictionaries[l].copy_(layer(l).projected());
+}
+
+Layer LinearDecoderImpl::layer(size_t index) const {
+  return {.atoms = dictionaries.at(index),
+          .sparsity = index < options.inner_sparsity.size() ? options.inner_sparsity[index] : 0,
+          .nonnegative = options.nonnegative_inner && index + 1 < dictionaries.size(),
+          .equal_bits = true};
 }
 
 MlFistaEncoderImpl::MlFistaEncoderImpl(MlFistaOptions given) : options(std::move(given)) {

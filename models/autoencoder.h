@@ -12,8 +12,8 @@
 #include <torch/nn/cloneable.h>
 #include <torch/nn/pimpl.h>
 
-#include <ds2p/core/dictionaries.h>
-#include <ds2p/core/unroll_options.h>
+#include <ds2p/core/coder_options.h>
+#include <ds2p/core/layers.h>
 #include <ds2p/data/model_file.h>
 
 namespace ds2p {
@@ -34,6 +34,9 @@ struct DecoderOptions {
     field("nonnegative_inner", &Self::nonnegative_inner, Any{}, "Keep the inner atoms non-negative.");
     field("seed", &Self::seed, Any{}, "Seed of the random atoms that the module starts with.");
   }
+
+  /// For a model of that shape, with a sparsity for each layer.
+  [[nodiscard]] static DecoderOptions of(const Shape& shape, int64_t features);
 };
 
 /// codes […, atoms of layer 1] -> signals […, features], through `dictionary_1` … `dictionary_L`.
@@ -52,6 +55,9 @@ class LinearDecoderImpl : public torch::nn::Cloneable<LinearDecoderImpl> {
   }
   /// h_1 = codes, h_2 … h_L, and last the signals.
   [[nodiscard]] std::vector<at::Tensor> layers(const at::Tensor& codes) const;
+
+  /// The dictionary at `index`, counted from 0, with what its atoms may hold.
+  [[nodiscard]] Layer layer(size_t index) const;
 
   /// Copies of the dictionaries on the CPU, in float32 or float64.
   [[nodiscard]] Dictionaries copies() const;

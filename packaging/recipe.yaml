@@ -24,6 +24,7 @@ requirements:
     - fmt
     - nlohmann_json
     - libhwy
+    - libpng
     - libvips
     - glib
     - libzip

@@ -6,11 +6,14 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/report/structure.h>
-#include <ds2p/report/traces.h>
-#include <ds2p/report/verdict.h>
+#include <ds2p/report/sections/structure.h>
+#include <ds2p/report/sections/traces.h>
+#include <ds2p/report/sections/verdict.h>
 
 namespace ds2p {
+
+using namespace internal;
+
 namespace {
 
 using Runs = std::vector<Run>;
@@ -118,23 +121,22 @@ void add_curves(Page& page, const Runs& runs) {
 
 }  // namespace
 
-void write_report(const std::filesystem::path& path, const Runs& runs,
-                  const std::vector<std::filesystem::path>& folders) {
+std::string render_report(const Runs& runs) {
+  require(!runs.empty(), "runs is empty, so there is nothing to report");
+  for (const Run& run : runs) {
+    require(!run.summary.training.stages.empty(), "runs must be ones that train() returned");
+    check_stack(run.saved.model.dictionaries);
+  }
   Page page("ds2p report");
   page.fact("Data", statements(runs, &RunSummary::data));
   page.fact("Start", statements(runs, &RunSummary::start));
   if (any(runs, &RunSummary::start_from_truth)) page.caution(kStartFromTruth);
   add_verdict(page, runs);
   add_curves(page, runs);
-  std::vector<Examples> examples;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const Model& model = runs[i].saved.model;
-    examples.push_back(load_examples(folders[i], model.dictionaries.front().size(0), model.features()));
-  }
-  add_structure(page, runs, examples);
+  add_structure(page, runs);
   page.heading("Resolved configs");
   for (const Run& run : runs) page.config(run.summary.name, run.config);
-  page.write(path);
+  return page.html();
 }
 
 }  // namespace ds2p

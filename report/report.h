@@ -1,14 +1,16 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 #include <vector>
 
-#include <ds2p/io/results/run_folder.h>
+#include <ds2p/training/run.h>
 
 namespace ds2p {
 
-/// Writes one HTML page that compares `runs`, each of which was saved in its entry of `folders`.
-void write_report(const std::filesystem::path& path, const std::vector<Run>& runs,
-                  const std::vector<std::filesystem::path>& folders);
+/// One HTML page that compares `runs`. It holds its own scripts and pictures, so it opens offline.
+/// A library that was built with DS2P_WITH_REPORT off lacks this function.
+///
+///     std::ofstream("report.html") << render_report({train(signals, options)});
+[[nodiscard]] std::string render_report(const std::vector<Run>& runs);
 
 }  // namespace ds2p

@@ -1,4 +1,5 @@
 // Rules about the source tree that no compiler enforces.
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <regex>
@@ -10,7 +11,7 @@
 
 #include "support/files.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -62,6 +63,48 @@ TEST(Layout, AFolderIncludesOnlyFromTheRowsAboveItsOwn) {
   }
 }
 
+// The folders of the library, up to the row that ends it.
+std::vector<std::string> library_folders() {
+  const std::map<std::string, size_t> rows = folder_rows();
+  std::vector<std::string> folders;
+  for (const auto& [folder, row] : rows) {
+    if (row <= rows.at("report")) folders.push_back(folder);
+  }
+  return folders;
+}
+
+TEST(Layout, AFewHeadersArePublicAndTheOthersSayThatTheyAreNot) {
+  int installed = 1;  // ds2p.h
+  for (const std::string& folder : library_folders()) {
+    for (const fs::path& file : sources_in(folder)) {
+      if (file.extension() != ".h") continue;
+      const bool is_public = file.parent_path() == root() / folder;
+      installed += is_public ? 1 : 0;
+      EXPECT_EQ(test::contents_of(file).contains("namespace ds2p::internal"), !is_public) << file;
+      if (!is_public) continue;
+      EXPECT_THAT(captures(file, std::regex(R"(#include <ds2p/(\w+/\w+/.*))")), testing::IsEmpty()) << file;
+    }
+  }
+  EXPECT_THAT(installed, testing::AllOf(testing::Gt(10), testing::Le(30)));
+}
+
+TEST(Layout, NoFolderIsCrowded) {
+  std::map<fs::path, int> counts;
+  for (const auto& [folder, row] : folder_rows()) {
+    for (const fs::path& file : sources_in(folder)) ++counts[file.parent_path()];
+  }
+  for (const auto& [folder, count] : counts) EXPECT_LE(count, 15) << folder;
+}
+
+TEST(Layout, TheSharedLibraryExportsNothingInternal) {
+  const test::Scratch scratch;
+  const std::string list = scratch / "symbols";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe,bugprone-command-processor): one thread, and our own paths.
+  ASSERT_EQ(std::system(("'" DS2P_NM "' -DC --defined-only '" DS2P_LIBRARY "' > '" + list + "'").c_str()), 0);
+  EXPECT_THAT(captures(list, std::regex(R"(\w+ T (ds2p::\w+))")),
+              testing::AllOf(testing::Contains("ds2p::train"), testing::Not(testing::Contains("ds2p::internal"))));
+}
+
 // The linker would silently give both types the destructor of one.
 TEST(Layout, NoTwoHeadersDefineTheSameType) {
   const std::regex defined(R"((?:struct|class|enum class) (\w+)[^;]*\{)");
@@ -78,4 +121,4 @@ TEST(Layout, NoTwoHeadersDefineTheSameType) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

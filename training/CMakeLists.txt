@@ -1,1 +1,1 @@
-ds2p_add_folder(ds2p . autoencoder)
+ds2p_add_folder(ds2p_internal . autoencoder loop recipe scoring)

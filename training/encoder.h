@@ -1,16 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <utility>
+#include <memory>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/model.h>
 #include <ds2p/core/source.h>
 #include <ds2p/data/preprocessing.h>
 
 namespace ds2p {
+
+namespace internal {
+class ModelCoder;
+}  // namespace internal
 
 /// A model of any depth, prepared to turn signals into the codes of its deepest layer and back. It applies the model's
 /// preprocessing, and undoes it.
@@ -29,24 +31,8 @@ class Encoder {
   [[nodiscard]] at::Tensor decode(const SparseCodes& codes) const;
 
  private:
-  [[nodiscard]] SparseCodes encode_prepared(const at::Tensor& signals, const at::Tensor& missing) const;
-  [[nodiscard]] SparseCodes with_omp_where_better(const at::Tensor& rows, const at::Tensor& missing,
-                                                  const SparseCodes& codes) const;
-  Dictionaries dictionaries_;
-  EncoderOptions options_;
+  std::shared_ptr<const internal::ModelCoder> coder_;
   Preprocessing steps_;
-  at::Tensor product_;
-  std::optional<SparseCoder> coder_;
 };
-
-/// codes [n, atoms] -> signals [n, features], given the product of a model's dictionaries and its preprocessing.
-[[nodiscard]] at::Tensor decoded(const SparseCodes& codes, const at::Tensor& atoms, const Preprocessing& steps);
-
-/// A model with no preprocessing, and samples, that give the same codes and residual norms as these, sooner if the
-/// samples are sparse.
-[[nodiscard]] std::pair<Model, Source> reduced(Model model, const Source& samples);
-
-/// All of `samples`, with the model's own encoder. The residuals are those of the preprocessed samples.
-[[nodiscard]] Coding encode_all(const Model& model, const Source& samples);
 
 }  // namespace ds2p

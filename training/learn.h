@@ -1,15 +1,20 @@
 /// Any learner on any signals, in the signals' own units.
 ///
-///     const Learnt learnt = learn(signals, {.method = Method::kAltMinForward, .atoms = {800, 200}, .sparsity = {3,
-///     3}});
+///     const Learnt learnt = learn(signals, {.atoms = {800, 200}, .sparsity = {3, 3}});
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include <ds2p/core/source.h>
+#include <ds2p/core/sparse_codes.h>
 #include <ds2p/training/learn_options.h>
 
 namespace ds2p {
+
+namespace internal {
+struct Stream;
+}  // namespace internal
 
 struct Learnt {
   Model model;  ///< After a divergence, the last good one.
@@ -29,6 +34,9 @@ class StreamLearner {
  public:
   /// `options.limits` play no part. Give a saved model's dictionaries as `start` to go on from it.
   explicit StreamLearner(LearnOptions options, Dictionaries start = {});
+  StreamLearner(StreamLearner&&) noexcept;
+  StreamLearner& operator=(StreamLearner&&) noexcept;
+  ~StreamLearner();
 
   /// One step on signals [n, features]. The first rows fix the data's scale and, without a start, become the atoms:
   /// batches are held back until there are enough, and until then the step has no measures.
@@ -42,18 +50,7 @@ class StreamLearner {
   void resume(const Checkpoint& checkpoint);
 
  private:
-  friend class State;
-
-  void begin(at::Tensor rows, int64_t batch_size);
-  void exchange(State& state);
-
-  LearnOptions given_;
-  LearnOptions options_;
-  Dictionaries start_;
-  at::Tensor held_;
-  at::Tensor first_;
-  double scale_ = 1;
-  std::unique_ptr<Learner> learner_;
+  std::unique_ptr<internal::Stream> stream_;
 };
 
 }  // namespace ds2p

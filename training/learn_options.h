@@ -7,12 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <ds2p/algorithms/alternation/altmin_coding.h>
-#include <ds2p/algorithms/alternation/plain_coding.h>
-#include <ds2p/algorithms/starts/starts.h>
-#include <ds2p/core/shape.h>
-#include <ds2p/training/autoencoder/autoencoder_options.h>
-#include <ds2p/training/fit.h>
+#include <ds2p/algorithms/method_options.h>
+#include <ds2p/core/model.h>
+#include <ds2p/core/progress.h>
 
 namespace ds2p {
 
@@ -33,25 +30,8 @@ constexpr std::array<std::string_view, 10> names(Method /*tag*/) {
           "mod",  "online",      "hebbian",        "hebbian-unbiased", "olshausen-field"};
 }
 
-/// What a method takes.
-struct MethodTraits {
-  bool deep;
-  bool lambda;
-  bool batches;
-  bool neural = false;  ///< It takes small steps by a local rule.
-};
-[[nodiscard]] MethodTraits traits_of(Method method);
-
 enum class Precision : uint8_t { kFloat32, kFloat64 };
 constexpr std::array<std::string_view, 2> names(Precision /*tag*/) { return {"float32", "float64"}; }
-
-struct OlshausenFieldOptions {
-  Defaulted<Penalty> penalty = Defaulted<Penalty>::to(Penalty::kL1);
-
-  static void describe(auto& field) {
-    field("penalty", &OlshausenFieldOptions::penalty, Any{}, "What keeps the codes sparse.");
-  }
-};
 
 struct LearnOptions {
   Method method = Method::kAuto;
@@ -101,9 +81,5 @@ struct LearnOptions {
   [[nodiscard]] Shape shape() const { return {atoms, sparsity, nonnegative}; }
   [[nodiscard]] at::ScalarType scalar_type() const { return dtype == Precision::kFloat64 ? at::kDouble : at::kFloat; }
 };
-
-/// `options` with the method chosen and the sizes that `start` implies, or an InputError if they cannot work for
-/// signals of so many features. `start` may be empty.
-[[nodiscard]] LearnOptions resolve(LearnOptions options, int64_t features, const Dictionaries& start);
 
 }  // namespace ds2p

@@ -4,10 +4,11 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/alternation/outliers.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/algorithms/updates/outliers.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/storage/state.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr double kLeastGainAtRounding = 0.1;
@@ -30,7 +31,7 @@ Alternation::Alternation(const at::Tensor& start, std::unique_ptr<CodingStep> co
       plateau_(options.least_gain, kPatience) {}
 
 at::Tensor Alternation::project(const at::Tensor& atoms) const {
-  return project_atoms(atoms, options_.atom_sparsity, options_.nonnegative_atoms).contiguous();
+  return Layer{atoms, options_.atom_sparsity, options_.nonnegative_atoms}.projected().contiguous();
 }
 
 Source Alternation::begin_stage(const Source& data) {
@@ -40,10 +41,10 @@ Source Alternation::begin_stage(const Source& data) {
   return data;
 }
 
-Step Alternation::step(const Source& batch) {
-  const Coding coding = coding_->code(dictionary_, batch);
+Coding Alternation::update(const Source& batch) {
+  Coding coding = coding_->code(dictionary_, batch);
   const at::Tensor atoms = update_->update(dictionary_, batch, coding);
-  reseed(atoms, batch, coding);
+  if (options_.reseeds) reseed(atoms, batch, coding);
   if (!std::isfinite(atoms.sum().item<double>())) throw Divergence("the dictionary update gave NaN or an infinity");
   dictionary_ = project(atoms);
   if (options_.batch_size) {
@@ -51,6 +52,11 @@ Step Alternation::step(const Source& batch) {
   } else {
     last_codes_ = coding.codes;
   }
+  return coding;
+}
+
+Step Alternation::step(const Source& batch) {
+  const Coding coding = update(batch);
   return {coding.measures(), judge(coding), progress(coding)};
 }
 
@@ -67,15 +73,13 @@ void Alternation::exchange(State& state) {
   state("last_cost", last_cost_);
 }
 
-// Each idle atom becomes what the dictionary leaves of one of the worst-explained samples.
 void Alternation::reseed(const at::Tensor& atoms, const Source& batch, const Coding& coding) {
   const SparseCodes& codes = coding.codes;
-  const auto unexplained = (coding.residuals > IdleAtoms::kUnexplained).sum().item<int64_t>();
-  const at::Tensor idle = idle_.observe(codes.indices.bincount({}, codes.atoms), codes.rows(), unexplained);
-  if (idle.numel() == 0) return;
-  const at::Tensor worst = std::get<1>(coding.residuals.topk(idle.numel()));
-  atoms.index_copy_(0, idle, batch.subset(worst).gathered() - reconstruct(codes.select(worst), dictionary_));
-  update_->forget(idle);
+  const auto left_of = [&](const at::Tensor& rows) {
+    return batch.subset(rows).gathered() - reconstruct(codes.select(rows), dictionary_);
+  };
+  const at::Tensor idle = idle_.reseed(atoms, codes.indices.bincount({}, codes.atoms), coding.residuals, left_of);
+  if (idle.numel() > 0) update_->forget(idle);
 }
 
 std::optional<std::string> Alternation::judge(const Coding& coding) {
@@ -113,4 +117,4 @@ double Alternation::progress(const Coding& coding) const {
                   1 - std::exp(-windows_ / kUsualWindows));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,12 +8,12 @@
 #include <optional>
 
 #include <ds2p/algorithms/alternation/idle_atoms.h>
-#include <ds2p/algorithms/alternation/updates.h>
+#include <ds2p/algorithms/alternation/layer_learner.h>
 #include <ds2p/algorithms/coding/coding.h>
-#include <ds2p/algorithms/layer_learner.h>
-#include <ds2p/core/runtime/plateau.h>
+#include <ds2p/algorithms/updates/updates.h>
+#include <ds2p/core/learning/plateau.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct AlternationOptions {
   std::optional<int64_t> batch_size = std::nullopt;  ///< None for all samples in every step.
@@ -25,6 +25,7 @@ struct AlternationOptions {
   double least_gain = 1e-3;
   /// Mini-batches count as one such step for this many samples an atom, over which their noise averages out.
   int64_t window = 200;
+  bool reseeds = true;  ///< Whether idle atoms are replaced.
 };
 
 class Alternation final : public LayerLearner {
@@ -36,6 +37,8 @@ class Alternation final : public LayerLearner {
   Source begin_stage(const Source& data) override;
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return options_.batch_size; }
   Step step(const Source& batch) override;
+  /// A step without the judging of progress. Returns the batch's coding from before the update.
+  Coding update(const Source& batch);
   [[nodiscard]] Model model() const override { return {update_->layers(dictionary_), encoder()}; }
   void exchange(State& state) override;
 
@@ -63,4 +66,4 @@ class Alternation final : public LayerLearner {
   double last_cost_ = std::numeric_limits<double>::infinity();
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

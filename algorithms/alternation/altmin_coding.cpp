@@ -7,10 +7,11 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coding/budget_fit.h>
-#include <ds2p/core/learner.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/core/learning/learner.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/storage/state.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 class ScheduledCoding final : public CodingStep {
@@ -55,8 +56,11 @@ class ScheduledCoding final : public CodingStep {
 
 class AdaptiveCoding final : public CodingStep {
  public:
-  AdaptiveCoding(const CodeBudget& budget, bool fitted)
-      : budget_(budget), fitted_(fitted), lasso_{.nonnegative = budget.nonnegative} {}
+  AdaptiveCoding(const CodeBudget& budget, bool fitted, Limited limited)
+      : budget_(budget),
+        fitted_(fitted),
+        each_code_(limited == Limited::kEachCode),
+        lasso_{.nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
     const bool fitted = fitted_ || cutoff_ > 0;  // As given, or by earlier batches.
@@ -80,10 +84,10 @@ class AdaptiveCoding final : public CodingStep {
     lasso_.lambda = noise / 3;
     const SparseCodes all = kept.codes.replace(picked, recode(dictionary, samples.subset(picked)));
 
-    cutoff_ = std::max(
-        {noise, rounding, budget_.per_code ? 0 : all.cutoff_for(kBudgetSlack * static_cast<double>(sparsity))});
+    cutoff_ =
+        std::max({noise, rounding, each_code_ ? 0 : all.cutoff_for(kBudgetSlack * static_cast<double>(sparsity))});
     SparseCodes pruned = all.filter(all.values.abs() > cutoff_);
-    if (budget_.per_code) pruned = pruned.keep_largest(sparsity);
+    if (each_code_) pruned = pruned.keep_largest(sparsity);
     last_ = refit_all(dictionary, samples, pruned, budget_.nonnegative).improve(picked, kept.select(picked), cutoff_);
     return last_;
   }
@@ -128,6 +132,7 @@ class AdaptiveCoding final : public CodingStep {
 
   CodeBudget budget_;
   bool fitted_;
+  bool each_code_;
   LassoOptions lasso_;
   double cutoff_ = 0;
   Coding last_;
@@ -135,9 +140,10 @@ class AdaptiveCoding final : public CodingStep {
 
 }  // namespace
 
-std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options, bool fitted) {
-  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget, fitted);
+std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options, bool fitted,
+                                          Limited limited) {
+  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget, fitted, limited);
   return std::make_unique<ScheduledCoding>(budget, options);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,13 +6,14 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/alternation/factored_update.h>
 #include <ds2p/algorithms/coding/budget_fit.h>
 #include <ds2p/algorithms/starts/starts.h>
-#include <ds2p/core/runtime/state.h>
-#include <ds2p/data/survey.h>
+#include <ds2p/algorithms/updates/factored_update.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/storage/state.h>
+#include <ds2p/data/rows/survey.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // What the two directions share: a single-layer learner at a time, with the samples that it learns from.
@@ -46,15 +47,14 @@ class Pipeline : public Learner {
   [[nodiscard]] const Division& division() const { return samples_.division(); }
   [[nodiscard]] at::Tensor trusted_atoms() const { return learner_->trusted_atoms(); }
 
-  // The stage learns from `trusted`, and codes all of `samples`. `first` is its start, or undefined.
-  Source begin(const Source& samples, const Source& trusted, int64_t layer, const at::Tensor& first,
-               const CodeBudget& budget, const AlternationOptions& atoms) {
+  // The stage learns from `trusted`, and codes all of `samples`. Its start may be undefined.
+  Source begin(const Source& samples, const Source& trusted, int64_t layer, Stage stage) {
     codes_ = {};
     samples_ = samples;
-    budget_ = budget;
-    learner_ = options_.make(
-        first.defined() ? first : sample_atoms(trusted, shape_.atoms[layer], Random(options_.seed, "start", layer)),
-        budget, atoms);
+    if (!stage.start.defined())
+      stage.start = sample_atoms(trusted, shape_.atoms[layer], Random(options_.seed, "start", layer));
+    stage_ = stage;
+    learner_ = options_.make(stage);
     ++stages_begun_;
     return learner_->begin_stage(trusted);
   }
@@ -74,10 +74,10 @@ class Pipeline : public Learner {
  private:
   [[nodiscard]] SparseCodes fresh_codes() const {
     const std::optional<SparseCodes> last = learner_->last_codes();
-    if (last && !budget_.per_code) return refit_all(dictionary(), samples_, *last, budget_.nonnegative).codes;
+    if (last && !stage_.factors_atoms) return refit_all(dictionary(), samples_, *last, stage_.budget.nonnegative).codes;
     // These codes may become atoms, so none may be too long or needlessly empty.
-    CodeBudget budget = budget_;
-    if (budget.sparsity == 0) budget.sparsity = encoder().omp.sparsity;
+    CodeBudget budget = stage_.budget;
+    if (budget.sparsity == 0) budget.sparsity = learner_->model().shape().sparsity.front();
     const double rounding = rounding_level(dictionary().scalar_type());
     const Coding fresh = fit_to_budget(dictionary(), samples_, budget, kRoundings * rounding).coding;
     if (!last) return fresh.codes;
@@ -92,7 +92,7 @@ class Pipeline : public Learner {
   PipelineOptions options_;
   int64_t stages_begun_ = 0;
   Source samples_ = at::empty({0, 0});
-  CodeBudget budget_;
+  Stage stage_;
   std::unique_ptr<LayerLearner> learner_;
   mutable SparseCodes codes_;  // Kept until the next step.
 };
@@ -106,8 +106,8 @@ class ForwardPipeline final : public Pipeline {
     if (layer == 1) product_encoder_ = encoder();
     if (layer > 1) inner_.push_back(atoms_from_codes(codes()));
     const at::Tensor first = start().empty() ? at::Tensor() : product(at::TensorList(start()).slice(layer));
-    return begin(layer == 0 ? previous : dictionary(), layer == 0 ? previous : trusted_atoms(), layer, first,
-                 {shape().sparsity[layer], layer > 0, shape().has_nonnegative_codes(layer)}, {});
+    return begin(layer == 0 ? previous : dictionary(), layer == 0 ? previous : trusted_atoms(), layer,
+                 {first, {shape().sparsity[layer], shape().has_nonnegative_codes(layer)}, {}, layer > 0});
   }
 
   [[nodiscard]] Model model() const override {
@@ -131,10 +131,11 @@ class BackwardPipeline final : public Pipeline {
   Source begin_stage(const Source& previous) override {
     const int64_t layer = shape().depth() - 1 - stages_begun();
     const Source samples = stages_begun() == 0 ? previous : finish_stage();
-    return begin(
-        samples, samples, layer, start().empty() ? at::Tensor() : start()[layer],
-        {std::min(shape().hidden_sparsity(layer), samples.features()), false, shape().has_nonnegative_codes(layer)},
-        {.atom_sparsity = shape().atom_sparsity(layer), .nonnegative_atoms = shape().has_nonnegative_codes(layer + 1)});
+    return begin(samples, samples, layer,
+                 {start().empty() ? at::Tensor() : start()[layer],
+                  {std::min(shape().hidden_sparsity(layer), samples.features()), shape().has_nonnegative_codes(layer)},
+                  {.atom_sparsity = shape().atom_sparsity(layer),
+                   .nonnegative_atoms = shape().has_nonnegative_codes(layer + 1)}});
   }
 
   [[nodiscard]] Model model() const override {
@@ -179,4 +180,4 @@ std::unique_ptr<Learner> backward_pipeline(const Shape& shape, Dictionaries star
   return std::make_unique<BackwardPipeline>(shape, std::move(start), std::move(options));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,13 +6,20 @@
 #include <memory>
 
 #include <ds2p/algorithms/alternation/alternation.h>
-#include <ds2p/core/shape.h>
+#include <ds2p/core/model.h>
 
-namespace ds2p {
+namespace ds2p::internal {
+
+/// What one stage of a pipeline is to learn.
+struct Stage {
+  at::Tensor start;  ///< [atoms, features]
+  CodeBudget budget;
+  AlternationOptions atoms = {};  ///< What its atoms may hold.
+  bool factors_atoms = false;     ///< Its samples are the atoms of the stage before, and its codes will be a layer.
+};
 
 struct PipelineOptions {
-  /// Makes a stage's learner from its start [atoms, features], and what its codes and its atoms may hold.
-  std::function<std::unique_ptr<LayerLearner>(const at::Tensor&, const CodeBudget&, const AlternationOptions&)> make;
+  std::function<std::unique_ptr<LayerLearner>(const Stage&)> make;
   int64_t stages = 1;
   int64_t seed = 0;
 };
@@ -27,4 +34,4 @@ struct PipelineOptions {
 [[nodiscard]] std::unique_ptr<Learner> backward_pipeline(const Shape& shape, Dictionaries start,
                                                          PipelineOptions options);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

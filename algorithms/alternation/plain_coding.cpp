@@ -6,15 +6,14 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coding/cauchy_coder.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/core/storage/state.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 class OmpCoding final : public CodingStep {
  public:
-  explicit OmpCoding(const CodeBudget& budget)
-      : options_{.sparsity = budget.sparsity, .nonnegative = budget.nonnegative} {}
+  explicit OmpCoding(const OmpOptions& options) : options_(options) {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
     return code_all(dictionary, samples, options_);
@@ -59,7 +58,7 @@ class LassoCoding final : public CodingStep {
   static constexpr double kGain = 0.3;
 
   [[nodiscard]] Coding descend(const at::Tensor& dictionary, const Source& samples) const {
-    const double step = 0.95 / squared_spectral_norm(dictionary);
+    const double step = 0.95 / Layer{dictionary}.squared_norm();
     return code_blocks(dictionary, samples, [&](const at::Tensor& signals, const Block& /*block*/) {
       const at::Tensor codes = cauchy_codes(dictionary, signals, options_.lambda, step, options_.nonnegative);
       return SparseCodes::from_dense(at::hardshrink(codes, cauchy_width(options_.lambda)));
@@ -74,10 +73,12 @@ class LassoCoding final : public CodingStep {
 
 }  // namespace
 
-std::unique_ptr<CodingStep> omp_coding(const CodeBudget& budget) { return std::make_unique<OmpCoding>(budget); }
+std::unique_ptr<CodingStep> omp_coding(const CodeBudget& budget, double min_gain) {
+  return std::make_unique<OmpCoding>(OmpOptions{budget.sparsity, 0, budget.nonnegative, min_gain});
+}
 
 std::unique_ptr<CodingStep> lasso_coding(const CodeBudget& budget, std::optional<double> lambda, Penalty penalty) {
   return std::make_unique<LassoCoding>(budget, lambda, penalty);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 
 #include <ds2p/core/linalg/order_statistic.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // More than this many samples that stand out are not the coder's doing.
@@ -27,7 +27,7 @@ Coding pruned(const at::Tensor& dictionary, const Source& samples, const CodeBud
 OmpOptions greedy_to(int64_t length, const at::Tensor& dictionary, const CodeBudget& budget) {
   // Past half the features, any signal is fitted and the largest coefficients mean little.
   const int64_t most = std::max(budget.sparsity, dictionary.size(1) / 2);
-  return greedy_options(dictionary, {std::min(length, most), true, budget.nonnegative});
+  return greedy_options(dictionary, {std::min(length, most), budget.nonnegative});
 }
 
 }  // namespace
@@ -78,4 +78,4 @@ BudgetFit fit_to_budget(const at::Tensor& dictionary, const Source& samples, con
   return fit;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

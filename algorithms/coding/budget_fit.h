@@ -5,7 +5,7 @@
 
 #include <ds2p/algorithms/coding/coding.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Fewer samples than this do not vouch for an atom, whether it is present or missing.
 inline constexpr int64_t kVouchingUses = 3;
@@ -41,4 +41,4 @@ struct BudgetFit {
 [[nodiscard]] BudgetFit fit_to_budget(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
                                       double least_tolerance);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 
 #include <ds2p/core/runtime/cancellation.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 // Each iteration takes a gradient step on the fit, with momentum, and then the exact step on the parabola that touches
 // the penalty from above. So the penalty's sharp well does not limit the step.
@@ -28,4 +28,4 @@ at::Tensor cauchy_codes(const at::Tensor& dictionary, const at::Tensor& signals,
   return codes;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -2,7 +2,7 @@
 
 #include <ds2p/algorithms/coding/coding.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Olshausen and Field's inference: descends from zero to a minimum of ½‖y − xD‖² + λσ·Σ log(1 + x²/σ²), with
 /// σ = `cauchy_width(lambda)`. The penalty's steepest slope is λ, like the lasso's, but it lets large entries go free.
@@ -12,4 +12,4 @@ namespace ds2p {
 
 [[nodiscard]] inline double cauchy_width(double lambda) { return lambda / 4; }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

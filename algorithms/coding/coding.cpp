@@ -7,9 +7,10 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coding/reduction.h>
+#include <ds2p/core/runtime/division.h>
 #include <ds2p/kernels/cpu/simd/pages.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 double Coding::rms_residual() const { return residuals.square().mean().sqrt().item<double>(); }
 
@@ -93,4 +94,4 @@ OmpOptions greedy_options(const at::Tensor& dictionary, const CodeBudget& budget
           .nonnegative = budget.nonnegative};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -11,7 +11,7 @@
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/core/source.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 class State;
 
@@ -49,7 +49,6 @@ using Amendment = std::function<SparseCodes(const at::Tensor&, const at::Tensor&
 /// What a code may hold.
 struct CodeBudget {
   int64_t sparsity = 1;
-  bool per_code = false;  ///< The count limits each code, not just their mean.
   bool nonnegative = false;
 
   /// How far a coder may go on a hard sample, before its code is cut back.
@@ -75,4 +74,4 @@ class CodingStep {
   virtual void exchange(State& /*state*/) {}
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

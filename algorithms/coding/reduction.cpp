@@ -5,7 +5,7 @@
 #include <ds2p/algorithms/coders.h>
 #include <ds2p/core/linalg/blocked_product.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 // With D·Dᵀ = L·Lᵀ, the atoms are the rows of L, and a signal y is L⁻¹·D·yᵀ.
 Reduction reduced(const at::Tensor& dictionary, const Source& samples) {
@@ -34,4 +34,4 @@ Reduction reduced(const at::Tensor& dictionary, const Source& samples) {
           Source(samples.size(), atoms + 1, read).divided(samples.division())};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,7 +4,7 @@
 
 #include <ds2p/core/source.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Reduction {
   at::Tensor dictionary;
@@ -15,4 +15,4 @@ struct Reduction {
 /// They come back as they are unless the samples are sparse, and wide and many enough for it to pay.
 [[nodiscard]] Reduction reduced(const at::Tensor& dictionary, const Source& samples);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,9 +7,11 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/linalg/blocked_product.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/runtime/division.h>
+#include <ds2p/core/storage/state.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kUsesInBatch = 200;
@@ -164,4 +166,4 @@ std::unique_ptr<Learner> hebbian_learner(const at::Tensor& start, HebbianRule ru
   return std::make_unique<HebbianLearner>(start, rule, budget, batch_size);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

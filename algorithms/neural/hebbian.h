@@ -8,9 +8,9 @@
 #include <optional>
 
 #include <ds2p/algorithms/coding/coding.h>
-#include <ds2p/core/learner.h>
+#include <ds2p/core/learning/learner.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 enum class HebbianRule : uint8_t { kSimple, kUnbiased };
 
@@ -18,4 +18,4 @@ enum class HebbianRule : uint8_t { kSimple, kUnbiased };
 [[nodiscard]] std::unique_ptr<Learner> hebbian_learner(const at::Tensor& start, HebbianRule rule,
                                                        const CodeBudget& budget, std::optional<int64_t> batch_size);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -10,9 +10,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/kernels/tensor_views.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/kernels/ops/tensor_views.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kBlockCandidates = 32;
@@ -146,4 +147,4 @@ Candidates mine_candidates(const at::Tensor& dictionary, const Source& samples, 
   return {atoms.to(dictionary.dtype()), gains};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include <ds2p/algorithms/coding/coding.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Candidates {
   at::Tensor atoms;  ///< [count, features], with unit rows.
@@ -19,4 +19,4 @@ struct Candidates {
 [[nodiscard]] Candidates mine_candidates(const at::Tensor& dictionary, const Source& samples, const Coding& coding,
                                          int64_t count, bool nonnegative, Random random);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,9 @@
 
 #include <ATen/ATen.h>
 
-namespace ds2p {
+#include <ds2p/core/linalg/rows.h>
+
+namespace ds2p::internal {
 namespace {
 
 // How many uses make an atom too common to take out is drawn from below this, so that tries differ.
@@ -40,4 +42,4 @@ at::Tensor regrow(const at::Tensor& dictionary, const Source& samples, const Bud
   return atoms;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

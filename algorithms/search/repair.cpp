@@ -8,11 +8,11 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/overlaps.h>
 #include <ds2p/algorithms/search/candidates.h>
-#include <ds2p/kernels/tensor_views.h>
+#include <ds2p/core/linalg/overlaps.h>
+#include <ds2p/kernels/ops/tensor_views.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // As shares of the atoms: how many are tried without, and the most that one repair trades or considers.
@@ -177,4 +177,4 @@ Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetF
   return result;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

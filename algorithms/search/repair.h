@@ -3,9 +3,9 @@
 #pragma once
 
 #include <ds2p/algorithms/coding/budget_fit.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 enum class Temper : uint8_t {
   /// An atom must earn its place on more than one sample, and yields to a candidate that is nearly as good. One that
@@ -27,4 +27,4 @@ struct Repair {
 [[nodiscard]] Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
                             const CodeBudget& budget, Temper temper, Random random);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,15 +6,18 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/alternation/shear.h>
-#include <ds2p/algorithms/alternation/updates.h>
-#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/search/regrow.h>
 #include <ds2p/algorithms/search/repair.h>
 #include <ds2p/algorithms/search/sparsity_estimate.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/algorithms/updates/outliers.h>
+#include <ds2p/algorithms/updates/shear.h>
+#include <ds2p/algorithms/updates/updates.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/storage/state.h>
+#include <ds2p/data/rows/bounded_sample.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // The first steps use the lasso, whose shrinkage keeps an atom from clinging to the sample that it started as.
@@ -167,7 +170,7 @@ class AtomSearch final : public LayerLearner {
       const auto [atoms, challenge] =
           repair(current_, samples, fit, budget_, options_.warm ? Temper::kCautious : Temper::kBold, random);
       move_to(atoms);
-      challenge_ = at::scalar_tensor(std::max(challenge, challenge_or(0)), at::kDouble);
+      challenge_ = std::max(challenge, challenge_.value_or(0));
     } else if (steps_ % 4 == 1) {
       mend_shears(fit);
     }
@@ -194,18 +197,13 @@ class AtomSearch final : public LayerLearner {
 
   // The square roots of the weights: [n] float64.
   [[nodiscard]] at::Tensor sample_factors(const Coding& coding) const {
-    const at::Tensor squares = coding.residuals.square();
-    const double even = kEvenShare * squares.mean().item<double>() + kExact * kExact;
-    at::Tensor factors = (even / (squares + even)).sqrt();
+    const double level = std::hypot(std::sqrt(kEvenShare) * coding.rms_residual(), kExact);
+    at::Tensor factors = outlier_factors(softly_clipped(coding.residuals, level), coding.residuals);
     if (options_.warm) return factors;
     const int64_t count = factors.numel();
     Random random(options_.seed, "left out", steps_);
     return factors.index_fill_(0, at::tensor(random.choose(static_cast<int64_t>(kLeftOut * count), count), at::kLong),
                                0);
-  }
-
-  [[nodiscard]] double challenge_or(double otherwise) const {
-    return challenge_.defined() ? challenge_.item<double>() : otherwise;
   }
 
   // How many steps without a clear gain end the search.
@@ -215,7 +213,7 @@ class AtomSearch final : public LayerLearner {
         std::clamp(kPatienceWork / work, kLeastDoubtfulPatience, options_.warm ? kMostWarmPatience : kMostPatience);
     const double doubt = doubtful_samples(fit) > 0 ? 1 : std::min(fit.noise / kHidingNoise, 1.0);
     // Memorised samples propose nothing, though they may lack an atom.
-    const double challenge = memorised_samples(fit) > 0 ? 1 : challenge_or(1);
+    const double challenge = memorised_samples(fit) > 0 ? 1 : challenge_.value_or(1);
     const double challenged = kMostPatience * std::pow(challenge / kSeriousChallenge, 2);
     return std::clamp(doubt * longest, kLeastPatience, std::max(challenged, kLeastUnchallengedPatience));
   }
@@ -256,8 +254,8 @@ class AtomSearch final : public LayerLearner {
   at::Tensor best_;
   at::Tensor uses_;  // Of the best atoms.
   Score best_score_;
-  Score mark_;            // At the last clear gain.
-  at::Tensor challenge_;  // The largest of this stall's repairs, once it has had one.
+  Score mark_;                       // At the last clear gain.
+  std::optional<double> challenge_;  // The largest of this stall's repairs, once it has had one.
   int64_t steps_ = 0;
   int64_t stalled_ = 0;
   int64_t revisions_ = 0;
@@ -269,4 +267,4 @@ std::unique_ptr<LayerLearner> atom_search(const at::Tensor& start, const SearchO
   return std::make_unique<AtomSearch>(start, options);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <memory>
 
+#include <ds2p/algorithms/alternation/layer_learner.h>
 #include <ds2p/algorithms/coding/coding.h>
-#include <ds2p/algorithms/layer_learner.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// A search is large if a pass over its sample takes more multiply-adds than this.
 inline constexpr int64_t kLargeSearch = 2'000'000'000;
@@ -25,4 +25,4 @@ struct SearchOptions {
 /// `start` is [atoms, features]. The learner works on a bounded sample of its data.
 [[nodiscard]] std::unique_ptr<LayerLearner> atom_search(const at::Tensor& start, const SearchOptions& options);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,8 +9,10 @@
 
 #include <ds2p/algorithms/coding/budget_fit.h>
 #include <ds2p/algorithms/coding/reduction.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/linalg/rows.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 int64_t estimate_sparsity(const at::Tensor& dictionary, const Source& samples, int64_t most, bool nonnegative) {
   constexpr int64_t kSamples = 256;
@@ -25,7 +27,7 @@ int64_t estimate_sparsity(const at::Tensor& dictionary, const Source& samples, i
   double lead = 0;
   most = greedy_options(dictionary, {std::clamp<int64_t>(samples.features() / 2, 1, most)}).sparsity;
   for (int64_t length = 1; length <= most; ++length) {
-    const at::Tensor left = pruned_omp(dictionary, both, {length, true, nonnegative}).residuals;
+    const at::Tensor left = pruned_omp(dictionary, both, {length, nonnegative}).residuals;
     const auto log_median = [&](int64_t begin) {
       return std::log(std::max(left.slice(0, begin, begin + count).median().item<double>(), kNothingLeft));
     };
@@ -50,14 +52,13 @@ SparsityTrial try_sparsity(const at::Tensor& dictionary, const Source& samples, 
   const Reduction small = reduced(dictionary, samples.sample(count, Random(0, "trial")));
   const at::Tensor signals = unit_rows(small.samples.gathered());
   const auto left = [&](int64_t length) {
-    return length == 0 ? 1
-                       : pruned_omp(small.dictionary, signals, {length, true, budget.nonnegative})
-                             .residuals.median()
-                             .item<double>();
+    return length == 0
+               ? 1
+               : pruned_omp(small.dictionary, signals, {length, budget.nonnegative}).residuals.median().item<double>();
   };
   const double residual = left(budget.sparsity);
   return {residual, residual < kNothingLeft || std::log(left(budget.sparsity - 1) / residual) >
                                                    kKnee * std::log(residual / left(budget.sparsity + 1))};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,7 +4,7 @@
 
 #include <ds2p/algorithms/coding/coding.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The length of greedy codes, up to `most`, past which the residual stops falling steeply. Its fall is taken beyond
 /// that for dense mixtures of the `samples`, which have the same covariance and no sparsity.
@@ -22,4 +22,4 @@ struct SparsityTrial {
 /// What the unit atoms `dictionary` show of a few hundred of `samples`.
 [[nodiscard]] SparsityTrial try_sparsity(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,13 +7,14 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/alternation/plain_coding.h>
-#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/search/search.h>
 #include <ds2p/algorithms/search/sparsity_estimate.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/core/runtime/state.h>
+#include <ds2p/core/storage/state.h>
+#include <ds2p/data/rows/bounded_sample.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kLongCodes = 8;
@@ -37,7 +38,7 @@ std::unique_ptr<CodingStep> cold_coding(const at::Tensor& atoms, const Source& d
   // In natural data the first few entries of a code hold most of it. They alone teach more, at half the cost.
   constexpr double kMost = 2.0 / 3;
   if (budget.sparsity >= kLongCodes) {
-    const CodeBudget quarter{budget.sparsity / 4, false, budget.nonnegative};
+    const CodeBudget quarter{budget.sparsity / 4, budget.nonnegative};
     const SparsityTrial whole = try_sparsity(atoms, data, budget);
     const double left = try_sparsity(atoms, data, quarter).residual;
     if (!whole.sparse && 1 - left * left > kMost * (1 - whole.residual * whole.residual)) return omp_coding(quarter);
@@ -117,4 +118,4 @@ std::unique_ptr<LayerLearner> warm_up(const at::Tensor& start, const Source& dat
                                   budget);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 
 #include <ds2p/algorithms/alternation/alternation.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Batches and a stopping rule for an alternation with the online update, over so many `atoms`.
 [[nodiscard]] AlternationOptions streaming_options(int64_t atoms, const CodeBudget& budget);
@@ -19,4 +19,4 @@ namespace ds2p {
 [[nodiscard]] std::unique_ptr<LayerLearner> warm_up(const at::Tensor& start, const Source& data,
                                                     const CodeBudget& budget, bool warm);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

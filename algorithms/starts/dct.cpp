@@ -7,9 +7,10 @@
 #include <ATen/ATen.h>
 #include <c10/util/accumulate.h>
 
-#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/rows.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Shorter axes, such as colour, gain nothing from more frequencies than points.
@@ -42,4 +43,4 @@ at::Tensor overcomplete_dct(int64_t atoms, const std::vector<int64_t>& sides) {
   return unit_rows(waves.index_select(0, squared_frequencies.argsort(/*stable=*/true).slice(0, 0, atoms)));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

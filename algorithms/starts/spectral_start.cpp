@@ -7,11 +7,12 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/coding/coding.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/random.h>
+#include <ds2p/data/rows/bounded_sample.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // M is a sixth moment, so it needs several times the samples that a fit does.
@@ -139,4 +140,4 @@ at::Tensor spectral_atoms(const Source& data, int64_t count, int64_t sparsity, E
   return PairSearch(data, count, sparsity, solver, seed).run(deadline);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

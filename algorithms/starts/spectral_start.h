@@ -8,7 +8,7 @@
 #include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/runtime/cancellation.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Neither forms M. Power iteration moves once a pass over the samples, and Oja's rule after every few of them.
 enum class Eigensolver : uint8_t { kPower, kOja };
@@ -18,4 +18,4 @@ enum class Eigensolver : uint8_t { kPower, kOja };
 [[nodiscard]] at::Tensor spectral_atoms(const Source& data, int64_t count, int64_t sparsity, Eigensolver solver,
                                         int64_t seed, const Deadline* deadline = nullptr);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

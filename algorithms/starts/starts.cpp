@@ -4,14 +4,16 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/algorithms/bounded_sample.h>
 #include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/algorithms/starts/dct.h>
 #include <ds2p/algorithms/starts/spectral_start.h>
 #include <ds2p/core/linalg/blocked_product.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/cancellation.h>
+#include <ds2p/data/rows/bounded_sample.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // The right singular vectors that the samples have any energy along, the strongest first.
@@ -66,16 +68,16 @@ Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int6
     } else {
       const at::Tensor above = product(at::TensorList(start).slice(l + 1));
       const bool nonnegative = shape.has_nonnegative_codes(l + 1);
-      const CodeBudget budget{std::max<int64_t>(shape.atom_sparsity(l), 1), true, nonnegative};
+      const CodeBudget budget{std::max<int64_t>(shape.atom_sparsity(l), 1), nonnegative};
       const at::Tensor codes = omp(above, atoms, greedy_options(above, budget)).to_dense();
       if (kind == Start::kRandom) codes.zero_();
       // A sample that is itself an atom above, or that none can code, would leave entries with nothing to grow from.
       const at::Tensor jitter = normal_rows(at::arange(codes.size(0)), codes.size(1), seed, "jitter");
-      atoms = project_atoms(codes.add(jitter.to(codes.dtype()), 0.01), shape.atom_sparsity(l), nonnegative);
+      atoms = Layer{codes.add(jitter.to(codes.dtype()), 0.01), shape.atom_sparsity(l), nonnegative}.projected();
     }
     start[l] = atoms;
   }
   return start;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,16 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include <ds2p/core/runtime/random.h>
-#include <ds2p/core/shape.h>
+#include <ds2p/algorithms/method_options.h>
+#include <ds2p/core/model.h>
+#include <ds2p/core/random.h>
 #include <ds2p/core/source.h>
 
-namespace ds2p {
-
-enum class Start : uint8_t { kSamples, kRandom, kDct, kSvd, kSpectral, kSpectralOja };
-constexpr std::array<std::string_view, 6> names(Start /*tag*/) {
-  return {"samples", "random", "dct", "svd", "spectral", "spectral-oja"};
-}
+namespace ds2p::internal {
 
 /// `count` different samples at unit norm: [count, features]. If there are fewer, mixtures of them make up the rest.
 [[nodiscard]] at::Tensor sample_atoms(const Source& samples, int64_t count, Random random);
@@ -29,4 +25,4 @@ constexpr std::array<std::string_view, 6> names(Start /*tag*/) {
                                       const std::vector<int64_t>& grid = {},
                                       std::optional<double> run_seconds = std::nullopt);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -33,10 +33,10 @@ void remove_openmp_marker() {
 
 // A process that does not lead speaks only if it fails. Most failures strike them all, so it first gives the leader a
 // moment to say so and end the job.
-int follow(const std::vector<std::string>& arguments, const ds2p::TeamPointer& team) {
+int follow(const std::vector<std::string>& arguments, const ds2p::internal::TeamPointer& team) {
   std::ostringstream unheard;
   std::ostringstream messages;
-  const int status = ds2p::run_program(arguments, unheard, messages, team);
+  const int status = ds2p::internal::run_program(arguments, unheard, messages, team);
   if (status != 0) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     std::cerr << "rank " << team->rank() << ": " << messages.str();
@@ -50,9 +50,9 @@ int main(int argc, char** argv) try {
   hold_standard_streams();
   remove_openmp_marker();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  const auto team = ds2p::join_launched_team(arguments);
-  const int status =
-      ds2p::leads(team) ? ds2p::run_program(arguments, std::cout, std::cerr, team) : follow(arguments, team);
+  const auto team = ds2p::internal::join_launched_team(arguments);
+  const int status = ds2p::internal::leads(team) ? ds2p::internal::run_program(arguments, std::cout, std::cerr, team)
+                                                 : follow(arguments, team);
   std::cout.flush();
   if (team) team->leave(status);
   // Every file is closed by now, and unregistering LibTorch's operators would add a fifth to a short command's time.

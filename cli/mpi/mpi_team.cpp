@@ -10,7 +10,7 @@
 
 #include <ds2p/cli/launch.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // MPI counts in int.
@@ -75,9 +75,9 @@ class MpiTeam final : public LaunchedTeam {
 };
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal
 
-const ds2p::LaunchedTeam* ds2p_start_mpi() {
-  static const ds2p::MpiTeam team;
+const ds2p::internal::LaunchedTeam* ds2p_start_mpi() {
+  static const ds2p::internal::MpiTeam team;
   return &team;
 }

@@ -5,7 +5,7 @@
 
 #include <ds2p/core/runtime/parallel.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using torch::autograd::AutogradContext;
@@ -52,4 +52,4 @@ at::Tensor blocked_product(const at::Tensor& left, const at::Tensor& right) {
   return left.is_cpu() ? BlockedProduct::apply(left, right) : left.mm(right);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

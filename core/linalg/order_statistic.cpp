@@ -5,7 +5,7 @@
 
 #include <ATen/ATen.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 double kth_smallest(const at::Tensor& values, int64_t rank) {
   TORCH_INTERNAL_ASSERT(rank >= 1 && rank <= values.numel());
@@ -15,4 +15,4 @@ double kth_smallest(const at::Tensor& values, int64_t rank) {
   return numbers[rank - 1];
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

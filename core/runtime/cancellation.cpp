@@ -3,7 +3,7 @@
 #include <limits>
 #include <utility>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 thread_local const Deadline* current_deadline = nullptr;
@@ -29,4 +29,4 @@ void check_deadline() {
   if (current_deadline != nullptr && current_deadline->passed()) throw Cancelled();
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 #include <optional>
 #include <stdexcept>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Thrown out of work whose deadline has passed.
 class Cancelled : public std::runtime_error {
@@ -59,4 +59,4 @@ bool finish_by(const Deadline* deadline, const Work& work) {
   return true;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 c10::Device parse_device(const std::string& name) {
@@ -40,4 +40,4 @@ c10::Device find_device(const std::string& name) {
   }
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

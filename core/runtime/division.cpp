@@ -7,7 +7,7 @@
 
 #include <ds2p/core/sparse_codes.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 Division::Division(const TeamPointer& team, int64_t rows) : team_(team) {
   if (team_) assign(at::arange(rows).mul_(team->size()).floor_divide_(std::max<int64_t>(rows, 1)).to(at::kInt));
@@ -69,4 +69,4 @@ at::Tensor Division::gather(const at::Tensor& rows) const {
   return team_ ? team_->gather(rows.cpu().contiguous()).to(rows.device()) : rows;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,10 +3,9 @@
 #include <cstdint>
 
 #include <ds2p/core/runtime/team.h>
+#include <ds2p/core/sparse_codes.h>
 
-namespace ds2p {
-
-struct SparseCodes;
+namespace ds2p::internal {
 
 /// Which process of a team reads which of n rows. A pass works on its `own` rows, and then either takes the `sum` of
 /// what it added up, or puts the `whole` of its results together. With no team, all three do nothing.
@@ -49,4 +48,4 @@ class Division {
   int64_t first_ = 0;     // The place of this process's first row.
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -10,7 +10,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -72,4 +72,4 @@ void require_memory(const std::vector<MemoryNeed>& needs) {
           total / kGigabyte, largest.use, available / kGigabyte, largest.remedy);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

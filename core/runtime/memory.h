@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct MemoryNeed {
   double bytes;
@@ -18,4 +18,4 @@ struct MemoryNeed {
 /// Refuses `needs` that together pass that, with the remedy for the largest.
 void require_memory(const std::vector<MemoryNeed>& needs);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -16,7 +16,7 @@
 // MKL, where LibTorch was built on it, has a thread count of its own. This sets it and returns the one before.
 extern "C" [[gnu::weak]] int MKL_Set_Num_Threads_Local(int threads);  // NOLINT(readability-identifier-naming)
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 int exchange_mkl_threads(int threads) {
@@ -91,4 +91,4 @@ void for_each_block(int64_t count, int64_t block_size, const std::function<void(
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The half-open range of items in one block.
 struct Block {
@@ -63,4 +63,4 @@ void reduce_blocks(int64_t count, int64_t block_size, const Make& make, const Ad
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 
 #include <ds2p/core/runtime/parallel.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Thresholds decide supports, which half precision would blur, so autocast stops at an encoder.
 struct NoAutocast {
@@ -20,4 +20,4 @@ struct TrainingScope {
   NoAutocast no_autocast;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/storage/fingerprint.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 bool all_agree(const TeamPointer& team, std::string_view text) {
   if (!team) return true;
@@ -15,4 +15,4 @@ bool all_agree(const TeamPointer& team, std::string_view text) {
   return (team->gather(own) == own).all().item<bool>();
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

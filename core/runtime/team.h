@@ -6,7 +6,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Processes that run the same job in step. Each makes the same calls in the same order, from one thread, and all get
 /// the same results. Tensors are contiguous and on the CPU.
@@ -32,4 +32,4 @@ using TeamPointer = std::shared_ptr<const Team>;
 /// Whether every process holds the same `text`.
 [[nodiscard]] bool all_agree(const TeamPointer& team, std::string_view text);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -10,12 +10,12 @@
 #include <fmt/ranges.h>
 #include <glib.h>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/experiments/config/config_keys.h>
 #include <ds2p/experiments/config/shipped_configs.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -200,4 +200,4 @@ Json typed_patch(const std::string& key, const std::string& text) {
   return patch_at(key, text);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

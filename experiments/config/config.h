@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 #include <ds2p/data/generator.h>
+#include <ds2p/data/model_file.h>
 #include <ds2p/data/preprocessing.h>
-#include <ds2p/data/reading.h>
 #include <ds2p/experiments/config/sweep_options.h>
 #include <ds2p/training/learn_options.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct DataOptions : ReadOptions {
   std::optional<std::filesystem::path> path;
@@ -136,4 +136,4 @@ class Request {
 /// Makes paths absolute, taking them to be relative to `folder`. A link keeps its own name.
 void anchor_paths(RunConfig& config, const std::filesystem::path& folder);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

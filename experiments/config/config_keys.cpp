@@ -7,7 +7,7 @@
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/inputs.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 std::vector<UnusedKey> unused_by(const RunConfig& run) { return unused_keys(run, run.init || run.init_snr); }
@@ -97,4 +97,4 @@ void refuse_idle_flags(const std::vector<Json>& patches, std::string_view comman
   }
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

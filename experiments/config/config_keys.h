@@ -4,9 +4,9 @@
 #include <functional>
 
 #include <ds2p/experiments/config/config.h>
-#include <ds2p/training/unused_keys.h>
+#include <ds2p/training/recipe/unused_keys.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Also true of a path that cannot be read, which is refused elsewhere.
 [[nodiscard]] bool may_be_images(const DataOptions& data);
@@ -28,4 +28,4 @@ void refuse_idle_flags(const std::vector<Json>& patches, std::string_view comman
 /// Where a dotted key is in a config.
 [[nodiscard]] Json::json_pointer pointer_to(std::string key);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

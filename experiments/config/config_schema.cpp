@@ -1,9 +1,9 @@
 #include <ds2p/experiments/config/config_schema.h>
 
-#include <ds2p/core/options_schema.h>
+#include <ds2p/core/text/options_schema.h>
 #include <ds2p/experiments/config/config.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 Json config_schema() {
   Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "A ds2p config"}};
@@ -17,4 +17,4 @@ Json config_schema() {
   return schema;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The JSON Schema of a config file, for editors.
 [[nodiscard]] Json config_schema();
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,7 +8,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 namespace fs = std::filesystem;
 
@@ -29,4 +29,4 @@ fs::path find_config(const fs::path& given) {
   refuse("{} is neither a file nor one of the shipped configs: {}", given.string(), fmt::join(shipped, ", "));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

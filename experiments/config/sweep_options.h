@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Most runs in a sweep: its cells times its seeds.
 inline constexpr double kMaxSweepRuns = 10000;
@@ -44,4 +44,4 @@ struct SweepOptions {
   }
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

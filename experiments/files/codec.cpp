@@ -6,9 +6,12 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/runtime/division.h>
 #include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/storage/fingerprint.h>
+#include <ds2p/core/text/wording.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/experiments/files/coder_choice.h>
 #include <ds2p/experiments/files/image_codes.h>
@@ -19,8 +22,9 @@
 #include <ds2p/io/images/image_file.h>
 #include <ds2p/io/inputs.h>
 #include <ds2p/training/encoder.h>
+#include <ds2p/training/scoring/model_codes.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -68,7 +72,7 @@ class FileEncoder {
   // `name` is the file's path within a folder, or empty.
   void add_image_file(const fs::path& path, const fs::path& name, const std::optional<Masks>& masks, const Note& note) {
     const bool colour = preprocessing_of(saved_.model).options.colour;
-    const int64_t size = patch_size(saved_);
+    const int64_t size = patch_size(saved_.model);
     ImageFile file = open_image_file(path);
     if (name.empty()) note(fmt::format("Data: {}; {}", short_name(path), file.in_words()));
     const std::vector<at::Tensor> marks = masks ? masks->of(path, file.pages) : std::vector<at::Tensor>();
@@ -246,7 +250,7 @@ void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path&
     write_npy(out, decoded_rows(saved, file), saved.model.dictionaries.front().scalar_type());
     return;
   }
-  ImageDecoder images(file, decoded_rows(saved, file), patch_size(saved));
+  ImageDecoder images(file, decoded_rows(saved, file), patch_size(saved.model));
   if (images.names().empty()) {
     check_output_file(out, inputs);
     write_next_image(images, out, note);
@@ -257,4 +261,4 @@ void decode_file(const SavedModel& saved, const CodesFile& file, const fs::path&
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

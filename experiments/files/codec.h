@@ -4,11 +4,12 @@
 #include <filesystem>
 #include <optional>
 
+#include <ds2p/core/runtime/team.h>
 #include <ds2p/data/model_file.h>
 #include <ds2p/experiments/files/image_files.h>
 #include <ds2p/io/results/codes_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Encoding {
   std::filesystem::path data;
@@ -28,4 +29,4 @@ struct Encoding {
 void decode_file(const SavedModel& saved, const CodesFile& file, const std::filesystem::path& out, const Paths& inputs,
                  bool overwrite, const Note& note);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Basis pursuit denoising is the lasso stopped at a residual instead of at a λ.
@@ -49,9 +49,9 @@ void refuse_unused(Choice choice, const CoderChoice& flags) {
 }
 
 OmpOptions omp_options(const Model& model, const CoderChoice& flags, bool nonnegative) {
-  require(flags.sparsity || flags.tolerance || model.encoder, "the coder omp needs --sparsity or --tolerance");
+  require(flags.sparsity || flags.tolerance || model.code_length(), "the coder omp needs --sparsity or --tolerance");
   const int64_t most = std::min(model.dictionaries.front().size(0), model.features());
-  const int64_t usual = flags.tolerance ? most : model.encoder.value_or(EncoderOptions{}).omp.sparsity;
+  const int64_t usual = flags.tolerance ? most : model.code_length().value_or(most);
   return {flags.sparsity.value_or(usual), flags.tolerance.value_or(0), nonnegative};
 }
 
@@ -105,4 +105,4 @@ EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags) {
   return options;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 
 #include <ds2p/core/model.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The flags of `ds2p encode`. All may be left out.
 struct CoderChoice {
@@ -23,4 +23,4 @@ struct CoderChoice {
 /// The model's own encoder, changed only as far as the `flags` ask. Refuses a flag that the coder has no use for.
 [[nodiscard]] EncoderOptions choose_encoder(const Model& model, const CoderChoice& flags);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

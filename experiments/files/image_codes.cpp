@@ -9,10 +9,10 @@
 
 #include <ds2p/core/error.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/data/mapped_file.h>
 #include <ds2p/data/patches.h>
+#include <ds2p/data/storage/mapped_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -132,4 +132,4 @@ at::Tensor ImageDecoder::next_plane(int64_t height, int64_t width) {
   return untile_image(patches_.subset(at::arange(std::exchange(row_, end), end)).cached().all(), side_, height, width);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

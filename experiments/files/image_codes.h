@@ -6,7 +6,7 @@
 #include <ds2p/io/images/image.h>
 #include <ds2p/io/results/codes_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Adds the shape, type, alpha and gaps of a file's `pages`. `name` is its path within a folder, or empty.
 void record_image_file(CodesSpool& spool, std::span<const Image> pages, const std::filesystem::path& name);
@@ -36,4 +36,4 @@ class ImageDecoder {
   int64_t row_ = 0;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

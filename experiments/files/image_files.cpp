@@ -6,12 +6,12 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/folders.h>
 #include <ds2p/io/images/image_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 namespace fs = std::filesystem;
 
@@ -29,14 +29,6 @@ at::Tensor painted(const Image& mask, bool lossy) {
 }
 
 }  // namespace
-
-int64_t patch_size(const SavedModel& saved) {
-  const int64_t features = saved.model.features();
-  const int64_t size = preprocessing_of(saved.model).options.patch.value_or(std::llround(std::sqrt(features)));
-  require(size * size * preprocessing_of(saved.model).options.channels() == features,
-          "the model's {} features are not a square patch, so it cannot code an image", features);
-  return size;
-}
 
 Masks::Masks(fs::path path) : path_(std::move(path)) {
   if (!fs::is_directory(path_)) return;
@@ -87,4 +79,4 @@ FolderPlan plan_for_images(const fs::path& folder, const Paths& images, Paths in
   return plan;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

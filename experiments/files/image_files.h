@@ -11,10 +11,7 @@
 #include <ds2p/io/images/image.h>
 #include <ds2p/io/results/outputs.h>
 
-namespace ds2p {
-
-/// The side of the model's atoms as patches. A model that was not trained on images may still have square grey ones.
-[[nodiscard]] int64_t patch_size(const SavedModel& saved);
+namespace ds2p::internal {
 
 /// One mask for all images, or a folder of masks with the images' names.
 class Masks {
@@ -34,4 +31,4 @@ class Masks {
 [[nodiscard]] FolderPlan plan_for_images(const std::filesystem::path& folder, const Paths& images, Paths inputs,
                                          bool overwrite);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

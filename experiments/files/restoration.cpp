@@ -3,15 +3,16 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/data/working_type.h>
+#include <ds2p/core/text/wording.h>
+#include <ds2p/data/rows/working_type.h>
 #include <ds2p/experiments/files/image_files.h>
-#include <ds2p/imaging/inpaint.h>
+#include <ds2p/imaging/restore.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/folders.h>
 #include <ds2p/io/images/image_file.h>
 #include <ds2p/io/inputs.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -132,18 +133,10 @@ std::string doubt_about(double sigma, const Piece& piece) {
                      sigma, sigma < 1 ? 1 : 255, sigma * white / (sigma < 1 ? 1 : 255));
 }
 
-// [atoms, channels, size, size], as they look in an image.
-at::Tensor patch_atoms(const SavedModel& saved) {
-  const SerialScope serial;
-  const at::Tensor atoms = preprocessing_of(saved.model).unwhiten(product(saved.model.dictionaries).to(at::kDouble));
-  const int64_t size = patch_size(saved);
-  return atoms.reshape({atoms.size(0), size, size, -1}).permute({0, 3, 1, 2});
-}
-
 }  // namespace
 
 void denoise_files(const Restoration& job, DenoiseOptions options, const std::optional<fs::path>& model) {
-  if (model) options.atoms = patch_atoms(open_model(*model));
+  if (model) options.model = open_model(*model).model;
   const auto options_for = [&](const Piece& piece) {
     DenoiseOptions own = options;
     if (const double white = white_of(piece.pixels.scalar_type()); white > 1) own.white = white;
@@ -166,7 +159,7 @@ void denoise_files(const Restoration& job, DenoiseOptions options, const std::op
   };
   restore_files(job, {.inputs = model ? Paths{model_file_of(*model)} : Paths{},
                       .masks = std::nullopt,
-                      .colour = options.atoms.defined() && options.atoms.size(1) > 1,
+                      .colour = options.model && preprocessing_of(*options.model).options.colour,
                       .check = [&](const Piece& piece) { check_denoising(piece.pixels, options_for(piece)); },
                       .restore = restore,
                       .sum_up = sum_up});
@@ -194,4 +187,4 @@ void inpaint_files(const Restoration& job, const std::optional<fs::path>& mask, 
                       .sum_up = sum_up});
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <optional>
 
-#include <ds2p/imaging/denoise.h>
+#include <ds2p/imaging/restore.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Restoration {
   std::filesystem::path input;
@@ -24,4 +24,4 @@ void denoise_files(const Restoration& job, DenoiseOptions options, const std::op
 /// `mask` is non-zero where a pixel is missing. With none, the pixels that hold no data are filled.
 void inpaint_files(const Restoration& job, const std::optional<std::filesystem::path>& mask, int64_t seed);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,10 +5,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/experiments/paper/paper_parts.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 Request PaperJob::instance(const char* config, std::vector<Json> patches) const {
   patches.push_back(patch_at("seed", options.seed));
@@ -64,7 +64,7 @@ void write_paper(const PaperJob& job) {
   add_autoencoders(page, job);
   add_random_matrices(page, job);
   add_sample_needs(page, needs);
-  page.write(out.folder / kReportFile);
+  write_file(out.folder / kReportFile, page.html());
 }
 
 }  // namespace
@@ -79,4 +79,4 @@ bool reproduce_paper(const PaperOptions& options, const Destination& out, const 
   return false;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 #include <ds2p/experiments/runs/runs.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct PaperOptions {
   bool quick = false;
@@ -19,4 +19,4 @@ struct PaperOptions {
 [[nodiscard]] bool reproduce_paper(const PaperOptions& options, const Destination& out, const Note& note,
                                    const WatchMaker& watch);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

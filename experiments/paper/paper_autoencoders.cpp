@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include <ds2p/experiments/paper/paper_parts.h>
-#include <ds2p/report/traces.h>
-#include <ds2p/report/verdict.h>
+#include <ds2p/report/sections/traces.h>
+#include <ds2p/report/sections/verdict.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kRecipeEpochs = 2;
@@ -95,4 +95,4 @@ void add_autoencoders(Page& page, const PaperJob& job) {
   page.add(verdict_of(runs).table);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,12 +3,12 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/analysis/theory.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/analysis/theory/theory.h>
+#include <ds2p/core/random.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/experiments/paper/paper_parts.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kEntries = 3;
@@ -112,4 +112,4 @@ void add_random_matrices(Page& page, const PaperJob& job) {
              falls_as_root(isometry.series[0]));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,9 +7,9 @@
 
 #include <ds2p/experiments/paper/paper.h>
 #include <ds2p/experiments/sample_needs.h>
-#include <ds2p/report/page.h>
+#include <ds2p/report/page/page.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Thrown by a part that was asked to stop.
 class Interruption : public std::exception {};
@@ -42,4 +42,4 @@ void add_random_matrices(Page& page, const PaperJob& job);
 /// The first of `needs` has the shape from which the others differ in width, sparsity or depth.
 void add_sample_needs(Page& page, const std::vector<SampleNeed>& needs);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,7 +8,7 @@
 #include <ds2p/experiments/paper/paper_parts.h>
 #include <ds2p/training/learn.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr size_t kProduct = 0;
@@ -40,7 +40,7 @@ Errors run_routes(const PaperJob& job, int64_t seed, double snr, std::optional<i
     // Each stage learns the outermost dictionary of a forward model, and the deepest of a backward one.
     const auto observe = [&](const Progress& progress) {
       if (steps && !progress.stage_ends) return;
-      const std::vector<AtomErrors> layers = score_recovery(progress.learner.model(), truth).layers;
+      const std::vector<AtomErrors> layers = score_recovery(progress.model(), truth).layers;
       errors.curves.at((forward ? kProduct : kOuterBackward) + progress.summary.stages.size() - 1)
           .push_back((forward ? layers.back() : layers.front()).worst);
     };
@@ -146,4 +146,4 @@ void add_sensitivity(Page& page, const PaperJob& job) {
       at_snr(0)[kOuterBackward] < at_snr(0)[kOuterForward] && at_snr(1)[kOuterBackward] < at_snr(1)[kOuterForward]);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,11 +4,11 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/analysis/theory.h>
+#include <ds2p/analysis/theory/theory.h>
 #include <ds2p/experiments/paper/paper_parts.h>
 #include <ds2p/experiments/sweep/sweep.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using Needs = std::vector<SampleNeed>;
@@ -175,4 +175,4 @@ void add_sample_needs(Page& page, const Needs& needs) {
   page.add(table_of(needs));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

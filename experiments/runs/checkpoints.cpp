@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/experiments/config/config_keys.h>
-#include <ds2p/training/resuming.h>
+#include <ds2p/training/loop/resuming.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -50,7 +50,7 @@ RunCheckpoints::RunCheckpoints(const fs::path& folder, RunConfig& config, bool r
   notes_["config"] = compact(saved_json(config));
 }
 
-void RunCheckpoints::set_inputs(const Problem& problem) {
+void RunCheckpoints::set_inputs(const LoadedProblem& problem) {
   notes_["data"] = problem.data_fingerprint;
   notes_["start"] = problem.start_fingerprint;
   if (resumed_.stages.empty()) return;
@@ -86,4 +86,4 @@ std::optional<RunConfig> checkpointed_config(const fs::path& folder) {
   return checkpoint.stages.empty() ? std::nullopt : std::optional(config_of(checkpoint));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,10 +6,10 @@
 #include <string>
 
 #include <ds2p/data/checkpoint_file.h>
-#include <ds2p/experiments/runs/problem.h>
+#include <ds2p/experiments/runs/run_inputs.h>
 #include <ds2p/io/results/run_folder.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 class RunCheckpoints {
  public:
@@ -18,7 +18,7 @@ class RunCheckpoints {
   RunCheckpoints(const std::filesystem::path& folder, RunConfig& config, bool resume);
 
   /// Refuses data or a start that differs from the checkpoint's.
-  void set_inputs(const Problem& problem);
+  void set_inputs(const LoadedProblem& problem);
 
   /// What the run goes on from: empty if it begins afresh.
   [[nodiscard]] const Checkpoint& stages() const { return resumed_.stages; }
@@ -38,4 +38,4 @@ void forget_progress(const std::filesystem::path& folder);
 /// The resolved config of the run whose checkpoint is in `folder`, if there is one.
 [[nodiscard]] std::optional<RunConfig> checkpointed_config(const std::filesystem::path& folder);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -2,14 +2,14 @@
 
 #include <set>
 
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/core/runtime/fingerprint.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/storage/fingerprint.h>
 #include <ds2p/experiments/runs/checkpoints.h>
+#include <ds2p/experiments/sweep/sweep_report.h>
 #include <ds2p/io/results/authorship.h>
 #include <ds2p/io/results/run_folder.h>
-#include <ds2p/report/sweep_report.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -84,4 +84,4 @@ Paths trial_files(const fs::path& folder) {
   return files;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

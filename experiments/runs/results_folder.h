@@ -8,7 +8,7 @@
 #include <ds2p/io/results/outputs.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 inline constexpr const char* kTrialsFolder = "trials";
 inline constexpr const char* kBestFile = "best.json";
@@ -46,4 +46,4 @@ class ResultsFolder {
 /// The trials that a sweep has left in `folder`, relative to it.
 [[nodiscard]] Paths trial_files(const std::filesystem::path& folder);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,34 +4,22 @@
 #include <array>
 #include <utility>
 
-#include <ds2p/algorithms/bounded_sample.h>
-#include <ds2p/data/survey.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/data/rows/survey.h>
 #include <ds2p/experiments/runs/checkpoints.h>
-#include <ds2p/experiments/runs/scorer.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/results/codes_file.h>
 #include <ds2p/report/report.h>
-#include <ds2p/training/learn.h>
-#include <ds2p/training/preflight.h>
-#include <ds2p/training/unused_keys.h>
+#include <ds2p/training/recipe/preflight.h>
+#include <ds2p/training/recipe/unused_keys.h>
+#include <ds2p/training/scoring/scorer.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxNameBytes = 100;
-
-std::string describe_start(const LearnOptions& options) {
-  constexpr std::array kWords{"data samples",
-                              "random atoms",
-                              "the overcomplete DCT",
-                              "the data's singular vectors",
-                              "the pairwise spectral method",
-                              "the pairwise spectral method, by Oja's rule"};
-  const char* start = kWords.at(static_cast<size_t>(options.start.value_or(Start::kSamples)));
-  return fmt::format("{}{}", options.search.value_or(false) ? "a search from " : "", start);
-}
 
 // A run that has yet to begin.
 struct Job {
@@ -47,61 +35,41 @@ struct Job {
   RunCheckpoints checkpoints;
 };
 
-Learnt learn_with_checkpoints(const Job& job, const Problem& problem, Scorer& scorer, const Watch& outer) {
+Run learn_and_write(const Job& job, const LoadedProblem& problem, const std::optional<Standout>& standout,
+                    const Watch& outer) {
+  const RunConfig& config = job.config;
+  Scorer scorer(problem, config, job.checkpoints.trace(), outer.interrupt);
   Watch watch{.interrupt = outer.interrupt,
               .resume = job.checkpoints.stages(),
               .inputs = problem.data_fingerprint + problem.start_fingerprint};
   if (leads(job.out.team)) {
-    watch.observe = [&](const Progress& progress) {
-      if (outer.observe) outer.observe(progress);
-      scorer.observe(progress);
-    };
+    watch.observe = outer.observe;
     watch.save = [&](const Checkpoint& stages) { job.checkpoints.save(stages, scorer.trace()); };
   }
-  return learn(problem.training, job.config, problem.start, watch);
-}
-
-Run learn_and_write(const Job& job, const Problem& problem, const std::optional<Standout>& standout,
-                    const Watch& watch) {
-  const RunConfig& config = job.config;
-  Scorer scorer(problem, config, job.checkpoints.trace(), watch.interrupt);
-  const Learnt learnt = learn_with_checkpoints(job, problem, scorer, watch);
-  Run run{.summary = {.name = config.name.value_or(""),
-                      .method = config.method,
-                      .data = problem.data_description,
-                      .start = config.start ? describe_start(config) : problem.start_description,
-                      .start_from_truth = config.init_snr || (config.init && config.init == config.truth),
-                      .training = learnt.summary},
-          .trace = scorer.trace(),
-          .config = saved_json(config),
-          .saved = {learnt.model, problem.preprocessing, problem.reading}};
-  // Scoring needs only a sample of the data, which a team reads together. The model is saved first.
-  const Model& model = learnt.model;
-  const auto sample = [&] {
-    return bounded_sample(problem.training, model.dictionaries.front().size(0), model.sparsity().front(), 0)
-        .undivided();
-  };
+  Run run = scorer.learn(watch);
+  run.summary.name = config.name.value_or("");
+  run.summary.start_from_truth = config.init_snr || (config.init && config.init == config.truth);
+  run.config = saved_json(config);
+  const auto score = [&] { scorer.score(run, standout); };
   if (!leads(job.out.team)) {
-    sample();
+    score();
     return run;
   }
-  const fs::path& folder = job.out.folder;
-  write_run(folder, run,
-            [&](Run& scored) { save_examples(folder, scorer.score(model, sample(), standout, scored.summary)); });
-  write_report(folder / kReportFile, {run}, {folder});
+  write_run(job.out.folder, run, score);
+  write_file(job.out.folder / kReportFile, render_report({run}));
   return run;
 }
 
-Run execute(const Job& job, const Problem& problem, const std::optional<Standout>& standout, const Watch& watch) {
+Run execute(const Job& job, const LoadedProblem& problem, const std::optional<Standout>& standout, const Watch& watch) {
   Run run;
   job.folder.fill([&] { run = learn_and_write(job, problem, standout, watch); });
   return run;
 }
 
-Problem prepare(const Inputs& inputs, std::vector<Job>& jobs) {
+LoadedProblem prepare(const Inputs& inputs, std::vector<Job>& jobs) {
   int64_t widest = 0;
   for (const Job& job : jobs) widest = std::max(widest, std::ranges::max(job.config.atoms));
-  Problem problem = inputs.prepare(widest);
+  LoadedProblem problem = inputs.prepare(widest);
   for (Job& job : jobs) job.checkpoints.set_inputs(problem);
   return problem;
 }
@@ -144,7 +112,7 @@ std::vector<Job> jobs_of(const Inputs& inputs, const std::vector<RunConfig>& con
 Run train(const Request& request, const Destination& out, const WatchMaker& watch) {
   const Inputs inputs(request.base(), out.team, out.note);
   std::vector<Job> jobs{{inputs.resolve(request.single()), out, files_read_by({request.base()}, request.file())}};
-  const Problem problem = prepare(inputs, jobs);
+  const LoadedProblem problem = prepare(inputs, jobs);
   const std::optional<Standout> standout = problem.find_standout();
   return execute(jobs.front(), problem, standout, watch(jobs.front().config.name.value_or("")));
 }
@@ -164,7 +132,7 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
   const Paths read = files_read_by({request.base()}, request.file());
   const ResultsFolder folder(out, files_of_comparison(names, {}), read);
   std::vector<Job> jobs = jobs_of(inputs, configs, out, read);
-  const Problem problem = prepare(inputs, jobs);
+  const LoadedProblem problem = prepare(inputs, jobs);
   // No learner may be refused once another has written.
   const Survey found = survey(problem.training);
   for (const Job& job : jobs) check_run(found.nonzero, found.scale, job.config, problem.start);
@@ -172,13 +140,12 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
 
   std::vector<Run> runs;
   folder.fill([&] {
-    std::vector<fs::path> homes;
     for (const Job& job : jobs) {
       const Watch watch = make_watch(job.config.name.value_or(""));
       if (runs.empty()) folder.list_parts(names);
       runs.push_back(execute(job, problem, standout, watch));
-      homes.push_back(job.out.folder);
-      if (leads(out.team)) write_report(out.folder / kReportFile, runs, homes);
+
+      if (leads(out.team)) write_file(out.folder / kReportFile, render_report(runs));
       const bool asked_to_stop = !out.team && watch.interrupt != nullptr && *watch.interrupt;
       if (asked_to_stop || runs.back().summary.training.stop() == Stop::kInterrupted) break;
     }
@@ -209,4 +176,4 @@ void generate(const Request& request, const Destination& out) {
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

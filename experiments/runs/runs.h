@@ -10,7 +10,7 @@
 #include <ds2p/experiments/runs/results_folder.h>
 #include <ds2p/io/results/run_folder.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Makes the Watch for the run of this name, just before it begins.
 using WatchMaker = std::function<Watch(const std::string& name)>;
@@ -30,4 +30,4 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
 /// Writes data.npy, codes.npz and truth.safetensors, and start.safetensors if the config has an init_snr.
 void generate(const Request& request, const Destination& out);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,14 +5,14 @@
 
 #include <ds2p/experiments/config/config_keys.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Each is an object of dotted keys.
 std::vector<Json> combinations(const SweepOptions& options, size_t learners) {
-  detail::require_type(options.grid.is_object(), options.grid, "sweep.grid", "an object");
+  require_type(options.grid.is_object(), options.grid, "sweep.grid", "an object");
   std::vector<Json> cells = options.cases.empty() ? std::vector<Json>(1, Json::object()) : options.cases;
-  for (const Json& cell : cells) detail::require_type(cell.is_object(), cell, "each of sweep.cases", "an object");
+  for (const Json& cell : cells) require_type(cell.is_object(), cell, "each of sweep.cases", "an object");
   auto runs = static_cast<double>(cells.size() * learners * options.seeds);
   for (const Json& values : options.grid) runs *= static_cast<double>(values.size());
   require(runs <= kMaxSweepRuns, "the sweep has {} runs, and the limit is {}: split it", runs, kMaxSweepRuns);
@@ -91,4 +91,4 @@ Grid::Grid(const Request& request) : options(request.sweep()), file(request.file
   results.config["sweep"] = as_json(options);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

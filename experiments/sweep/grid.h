@@ -4,9 +4,9 @@
 #include <vector>
 
 #include <ds2p/experiments/config/config.h>
-#include <ds2p/report/sweep_report.h>
+#include <ds2p/experiments/sweep/sweep_report.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The cells of a sweep: its cases, times its grid, times the config's learners if it lists any.
 struct Grid {
@@ -19,4 +19,4 @@ struct Grid {
   SweepResults results;                       ///< With no outcomes yet.
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,12 +8,13 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/runtime/cancellation.h>
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/core/runtime/fingerprint.h>
-#include <ds2p/experiments/runs/scorer.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/storage/fingerprint.h>
+#include <ds2p/experiments/runs/run_inputs.h>
 #include <ds2p/training/learn.h>
+#include <ds2p/training/scoring/scorer.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -87,7 +88,7 @@ class Trials {
     const RunConfig resolved = inputs_->resolve(config);
     // Cells that share their data share its split, whatever their widths, so their held-out errors compare.
     if (!problem_) problem_ = inputs_->prepare(0);
-    const Problem& problem = *problem_;
+    const LoadedProblem& problem = *problem_;
 
     Fingerprint name;
     name.add(
@@ -112,7 +113,7 @@ class Trials {
   Note note_;
   Json source_;
   std::optional<Inputs> inputs_;
-  std::optional<Problem> problem_;
+  std::optional<LoadedProblem> problem_;
 };
 
 ResultsFolder folder_for(const Destination& out, Paths files, Paths inputs) {
@@ -243,4 +244,4 @@ Swept compare_seeds(const Request& request, const std::vector<Method>& methods, 
   return swept;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 #include <ds2p/experiments/sweep/grid.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Swept {
   SweepResults results;
@@ -23,4 +23,4 @@ Swept sweep(const Grid& grid, const Destination& out, const Note& note, const st
 Swept compare_seeds(const Request& request, const std::vector<Method>& methods, int64_t seeds, const Destination& out,
                     const WatchMaker& make_watch);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,15 +5,16 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
+#include <ds2p/core/text/wording.h>
 #include <ds2p/data/safetensors.h>
 #include <ds2p/io/arrays/hdf5.h>
 #include <ds2p/io/arrays/matlab.h>
 #include <ds2p/io/arrays/npz.h>
-#include <ds2p/io/arrays/torch_file.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/text.h>
+#include <ds2p/io/torch/torch_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -78,4 +79,4 @@ FileArray read_archived(const fs::path& path) {
   return array;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

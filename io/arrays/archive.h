@@ -9,7 +9,7 @@
 
 #include <ds2p/io/file_array.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Archive {
   struct Entry {
@@ -30,4 +30,4 @@ inline constexpr int64_t kMaxCompression = 1032;
 /// The array that `path` names as in "data.npz:train", or else the file's only matrix.
 [[nodiscard]] FileArray read_archived(const std::filesystem::path& path);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

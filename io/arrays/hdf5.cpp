@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/data/storage/mapped_file.h>
 #include <ds2p/io/arrays/sparse_matrix.h>
-#include <ds2p/io/spool.h>
+#include <ds2p/io/rows/spool.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -252,4 +252,4 @@ Archive open_hdf5(const fs::path& path) {
   return archive;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,11 +8,11 @@
 #include <matio.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/arrays/hdf5.h>
 #include <ds2p/io/arrays/sparse_matrix.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -147,4 +147,4 @@ class Lister {
 
 Archive open_matlab(const fs::path& path) { return Lister(path).list(); }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

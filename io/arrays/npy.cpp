@@ -10,11 +10,11 @@
 #include <fmt/ranges.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/data/storage/mapped_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -128,4 +128,4 @@ void write_npy(const std::filesystem::path& path, const Source& rows, at::Scalar
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 
 #include <ds2p/io/arrays/stored_array.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The array in `file` [size] uint8, without a copy. `name` is for messages.
 [[nodiscard]] StoredArray locate_npy(const at::Tensor& file, std::string_view name);
@@ -24,4 +24,4 @@ void write_npy(const std::filesystem::path& path, const at::Tensor& array);
 /// Writes [size, features] block by block, atomically.
 void write_npy(const std::filesystem::path& path, const Source& rows, at::ScalarType dtype);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

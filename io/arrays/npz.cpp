@@ -12,14 +12,14 @@
 #include <zip.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/data/storage/mapped_file.h>
 #include <ds2p/io/arrays/archive.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/arrays/sparse_matrix.h>
-#include <ds2p/io/spool.h>
+#include <ds2p/io/rows/spool.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -159,4 +159,4 @@ void write_npz(const fs::path& path, const std::map<std::string, at::Tensor>& ar
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -12,7 +12,7 @@
 
 struct zip;
 
-namespace ds2p {
+namespace ds2p::internal {
 
 class NpzReader {
  public:
@@ -41,4 +41,4 @@ class NpzReader {
 void write_npz(const std::filesystem::path& path, const std::map<std::string, at::Tensor>& arrays,
                const std::map<std::string, std::string>& texts = {});
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

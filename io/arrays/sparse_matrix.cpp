@@ -8,9 +8,9 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/data/working_type.h>
+#include <ds2p/data/rows/working_type.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 bool all_below(const at::Tensor& indices, int64_t bound) {
@@ -87,4 +87,4 @@ SparseCodes from_compressed(const at::Tensor& shape, const at::Tensor& offsets, 
   return from_coordinates(shape, by_column ? places : owners, by_column ? owners : places, stored.values);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,7 +4,7 @@
 
 #include <ds2p/core/sparse_codes.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// shape [2], and rows, columns and values [entries].
 [[nodiscard]] SparseCodes from_coordinates(const at::Tensor& shape, const at::Tensor& rows, const at::Tensor& columns,
@@ -14,4 +14,4 @@ namespace ds2p {
 [[nodiscard]] SparseCodes from_compressed(const at::Tensor& shape, const at::Tensor& offsets, const at::Tensor& indices,
                                           const at::Tensor& values, bool by_column);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,9 +7,9 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/data/working_type.h>
+#include <ds2p/data/rows/working_type.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // LibTorch cannot index every type, but it can a signed integer of each width.
@@ -54,4 +54,4 @@ StoredArray column_major(const StoredArray& array) {
   return {array.stored.permute(axes), array.big_endian};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

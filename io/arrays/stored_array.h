@@ -2,7 +2,7 @@
 
 #include <ds2p/core/source.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// An array as it lies in a file, which is mapped rather than read.
 struct StoredArray {
@@ -22,4 +22,4 @@ struct StoredArray {
 /// The array whose values lie with the first axis running fastest, from a view of them with its axes in reverse.
 [[nodiscard]] StoredArray column_major(const StoredArray& array);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 at::Tensor Image::shades() const {
   return pixels.to(at::kFloat, /*non_blocking=*/false, /*copy=*/true, at::MemoryFormat::Contiguous)
@@ -76,4 +76,4 @@ at::Tensor as_array(std::span<const Image> pages) {
   return (all.size() == 1 ? all.front() : at::stack(all)).squeeze(-1);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

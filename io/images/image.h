@@ -10,7 +10,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 inline constexpr int64_t kMaxPixels = int64_t{1} << 28;
 
@@ -81,4 +81,4 @@ struct Image {
 /// [pages, height, width, channels] with alpha last, but without an axis of one page or of one channel.
 [[nodiscard]] at::Tensor as_array(std::span<const Image> pages);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

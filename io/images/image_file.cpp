@@ -6,8 +6,9 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/data/mapped_file.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/text/wording.h>
+#include <ds2p/data/storage/mapped_file.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/images/pictures.h>
@@ -16,7 +17,7 @@
 #include <ds2p/io/samples.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +119,4 @@ void save_image_file(const fs::path& path, std::span<const Image> pages) {
   }
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 
 #include <ds2p/io/images/image.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct ImageFile {
   std::vector<Image> pages;
@@ -28,4 +28,4 @@ struct ImageFile {
 /// alpha dropped. Pages or bands that it cannot hold are refused.
 void save_image_file(const std::filesystem::path& path, std::span<const Image> pages);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -11,10 +11,10 @@
 #include <vips/vips8>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/data/patches.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -283,14 +283,4 @@ at::Tensor brightness_of(const at::Tensor& colours) {
   return pixels_of(wrap_colours(whole).colourspace(space_of(depth, false)));
 }
 
-std::string image_url(const at::Tensor& shades) {
-  void* buffer = nullptr;
-  size_t size = 0;
-  const at::Tensor bands = eight_bits(shades);
-  wrap(bands).write_to_buffer(".png", &buffer, &size);
-  const GlibMemory png(buffer, g_free);
-  const GlibMemory text(g_base64_encode(static_cast<const guchar*>(png.get()), size), g_free);
-  return fmt::format("data:image/png;base64,{}", static_cast<const char*>(text.get()));
-}
-
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 
 #include <ds2p/io/images/image_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct PictureFormat {
   std::string_view extension;
@@ -35,7 +35,4 @@ void write_picture(const std::filesystem::path& path, const PictureFormat& forma
 /// [height, width, 3] -> [height, width, 1] of the same type.
 [[nodiscard]] at::Tensor brightness_of(const at::Tensor& colours);
 
-/// Shades from 0 to 1 as a PNG in a data: URL.
-[[nodiscard]] std::string image_url(const at::Tensor& shades);
-
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -11,12 +11,12 @@
 #include <tiffio.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
 #include <ds2p/core/runtime/memory.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/images/pictures.h>
 #include <ds2p/io/images/tiff_tags.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -283,4 +283,4 @@ void write_tiff(const fs::path& path, std::span<const Image> pages) {
   });
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,9 +3,9 @@
 
 #include <ds2p/io/images/image_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 [[nodiscard]] ImageFile read_tiff(const std::filesystem::path& path);
 void write_tiff(const std::filesystem::path& path, std::span<const Image> pages);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

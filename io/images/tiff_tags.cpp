@@ -12,7 +12,7 @@
 
 #include <ds2p/io/tables/cells.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr uint32_t kNoDataTag = 42113;
@@ -123,4 +123,4 @@ std::vector<std::string> names_of_tags(const std::vector<TiffTag>& tags) {
   return {names.begin(), names.end()};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

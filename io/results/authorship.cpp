@@ -3,10 +3,10 @@
 #include <fstream>
 #include <string>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/results/run_folder.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 std::string start_of(const std::filesystem::path& file, size_t bytes) {
@@ -42,4 +42,4 @@ bool written_by_ds2p(const std::filesystem::path& file) {
   return extension == ".csv" && heading.ends_with(",status") && heading.contains("seed,");
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,16 +6,18 @@
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
 
-#include <ds2p/core/dictionaries.h>
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/parallel.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/arrays/npz.h>
 #include <ds2p/io/file_kinds.h>
 #include <ds2p/io/samples.h>
+#include <ds2p/report/page/table.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -131,4 +133,4 @@ CodesFile read_codes(const fs::path& path, int64_t atoms, const Note& note) {
   return read_dense(dense.rows, path.string());
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

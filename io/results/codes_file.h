@@ -6,11 +6,11 @@
 #include <string>
 
 #include <ds2p/core/sparse_codes.h>
-#include <ds2p/io/row_labels.h>
-#include <ds2p/io/spool.h>
+#include <ds2p/io/rows/row_labels.h>
+#include <ds2p/io/rows/spool.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Its tensors may be read-only.
 struct CodesFile {
@@ -52,4 +52,4 @@ void write_codes(const std::filesystem::path& path, const CodesFile& file);
 /// A table's columns are matched by name to so many `atoms`.
 [[nodiscard]] CodesFile read_codes(const std::filesystem::path& path, int64_t atoms = 0, const Note& note = {});
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

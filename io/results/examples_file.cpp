@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/data/safetensors.h>
 #include <ds2p/io/results/run_folder.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kMaxExamples = 64;
@@ -41,4 +41,4 @@ Examples load_examples(const std::filesystem::path& folder, int64_t atoms, int64
   return {uses.to(at::kDouble), signals.to(at::kDouble), rebuilt.to(at::kDouble), labels};
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

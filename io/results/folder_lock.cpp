@@ -10,7 +10,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -61,4 +61,4 @@ FolderLock::~FolderLock() {
   for (const fs::path& folder : made_) ::rmdir(folder.c_str());
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// The sole right to write to a folder, for as long as this lives. It ends with the process, however that ends, so it
 /// is never stale. It is held on a file that is open for writing, since NFS keeps other locks to one machine.
@@ -28,4 +28,4 @@ class FolderLock {
   std::optional<TransientFile> file_;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 #include <ds2p/io/results/authorship.h>
 #include <ds2p/io/results/folder_lock.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -121,4 +121,4 @@ void FolderPlan::carry_out(const std::function<void()>& write) const {
   }
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

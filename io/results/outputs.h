@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 using Paths = std::vector<std::filesystem::path>;
 
@@ -36,4 +36,4 @@ struct FolderPlan {
   void check_files() const;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

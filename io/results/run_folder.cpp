@@ -3,10 +3,11 @@
 #include <set>
 #include <sstream>
 
-#include <ds2p/core/runtime/files.h>
-#include <ds2p/core/runtime/format_version.h>
+#include <ds2p/core/storage/files.h>
+#include <ds2p/core/storage/format_version.h>
+#include <ds2p/io/results/examples_file.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -35,6 +36,8 @@ Run read_run(const fs::path& folder) {
     for (std::string line; std::getline(lines >> std::ws, line);)
       run.trace.push_back(parse_options<TracePoint>(parse_json(line, kTraceFile), kTraceFile));
   });
+  const Model& model = run.saved.model;
+  run.examples = load_examples(folder, model.dictionaries.front().size(0), model.features());
   return run;
 }
 
@@ -46,12 +49,13 @@ Paths run_files(const fs::path& inner) {
   return files;
 }
 
-void write_run(const fs::path& folder, Run& run, const std::function<void(Run&)>& score) {
+void write_run(const fs::path& folder, const Run& run, const std::function<void()>& score) {
   // The summary marks a whole run, so it goes first and comes back last.
   write_file(folder / kSummaryFile, [&](std::ostream& summary) {
     fs::remove(followed(folder / kSummaryFile));
     save_model(folder / kModelFile, run.saved);
-    score(run);
+    score();
+    save_examples(folder, run.examples);
     write_file(folder / kConfigFile, pretty(run.config));
     write_file(folder / kTraceFile, [&](std::ostream& stream) {
       for (const TracePoint& point : run.trace) stream << as_json(point) << '\n';
@@ -72,4 +76,4 @@ std::vector<fs::path> run_folders(const fs::path& folder) {
   return found;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

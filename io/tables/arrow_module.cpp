@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 const ArrowModule& arrow_module() {
   static const ArrowModule* loaded = [] {
@@ -17,4 +17,4 @@ const ArrowModule& arrow_module() {
   return *loaded;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

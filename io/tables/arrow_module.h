@@ -11,7 +11,7 @@
 
 #include <ATen/core/Tensor.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Dialect {
   char separator = ',';
@@ -52,4 +52,4 @@ class ArrowModule {
 
 extern "C" const ArrowModule* ds2p_arrow_module();
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

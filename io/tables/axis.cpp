@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using Values = std::vector<double>;
@@ -83,4 +83,4 @@ bool counts_lines(const Values& line, std::span<const Values> others) {
   return counts_up(line) && !others.empty() && (line.size() >= kConvincingRun || have_fractions(others));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 enum class IsAxis : uint8_t { kNo, kMaybe, kYes };
 
@@ -17,4 +17,4 @@ enum class IsAxis : uint8_t { kNo, kMaybe, kYes };
 /// Whether it goes 0, 1, 2, … or 1, 2, 3, …, unlike the `others`, and not by chance.
 [[nodiscard]] bool counts_lines(const std::vector<double>& line, std::span<const std::vector<double>> others);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,7 +9,7 @@
 
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr size_t kMaxLineBytes = size_t{1} << 26U;
@@ -102,4 +102,4 @@ CellKind kind_of(std::string_view cell, std::optional<Decimal> decimal) {
   return matches(no_letters) && !matches(date_or_code) ? CellKind::kGarbled : CellKind::kWord;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

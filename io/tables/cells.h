@@ -7,10 +7,10 @@
 
 #include <fast_float/fast_float.h>
 
-#include <ds2p/data/reading.h>
+#include <ds2p/data/model_file.h>
 #include <ds2p/io/tables/arrow_module.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Up to the first line end that leaves at least so many `bytes`.
 [[nodiscard]] std::string_view whole_lines(std::string_view text, size_t bytes);
@@ -60,4 +60,4 @@ enum class CellKind : uint8_t {
   return cell.starts_with('#') || cell.starts_with('!') || cell.starts_with('%');
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,10 +7,11 @@
 
 #include <fmt/ranges.h>
 
+#include <ds2p/core/text/wording.h>
 #include <ds2p/io/tables/cells.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 bool names_a_label(const std::string& name) {
@@ -127,4 +128,4 @@ void refuse_strangers(const Names& features) {
       some_of(strangers), features[features.size() / 2], fmt::to_string(fmt::join(strangers, ",")));
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include <ds2p/data/reading.h>
-#include <ds2p/io/row_labels.h>
+#include <ds2p/data/model_file.h>
+#include <ds2p/io/rows/row_labels.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 struct Column {
   enum class Holds : uint8_t { kNumbers, kLabels, kNothing };
@@ -30,4 +30,4 @@ struct ColumnChoice {
 /// Refuses a few features, such as a target, whose names break the series of all the others: wl1, wl2, …
 void refuse_strangers(const Names& features);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

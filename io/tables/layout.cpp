@@ -6,11 +6,11 @@
 #include <map>
 #include <regex>
 
-#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/layers.h>
 #include <ds2p/io/tables/axis.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using enum CellKind;
@@ -257,4 +257,4 @@ TableLayout find_layout(std::string_view text, const ReadOptions& options) {
   return Judge(rows_of(sample, dialect, options, kMaxWidth), dialect, options).judge();
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 #include <ds2p/io/tables/cells.h>
 #include <ds2p/io/tables/columns.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Where the numbers of a table are, between its titles, column names and row labels.
 struct TableLayout {
@@ -21,4 +21,4 @@ struct TableLayout {
 /// Judges by the first hundred rows. Refuses what could be read in two ways, unless the `options` settle it.
 [[nodiscard]] TableLayout find_layout(std::string_view text, const ReadOptions& options);
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,12 +4,13 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/io/spool.h>
+#include <ds2p/core/text/wording.h>
+#include <ds2p/io/rows/spool.h>
 #include <ds2p/io/tables/arrow_module.h>
 #include <ds2p/io/tables/columns.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 FileArray parse_parquet(std::string_view bytes, const ReadOptions& options) {
   const std::unique_ptr<ParquetFile> file = arrow_module().open_parquet(bytes);
@@ -43,4 +44,4 @@ FileArray parse_parquet(std::string_view bytes, const ReadOptions& options) {
   return table;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,11 +6,12 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/core/runtime/parallel.h>
-#include <ds2p/io/spool.h>
+#include <ds2p/core/text/wording.h>
+#include <ds2p/io/rows/spool.h>
 #include <ds2p/io/tables/layout.h>
 #include <ds2p/io/text.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 std::string quote_cell(int64_t row, size_t column, std::string_view cell) {
@@ -288,4 +289,4 @@ class TableReader {
 
 FileArray parse_table(std::string_view text, const ReadOptions& options) { return TableReader(text, options).read(); }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

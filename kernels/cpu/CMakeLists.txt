@@ -12,7 +12,7 @@ target_link_libraries(ds2p_cpu_kernels PRIVATE ds2p_simd)
 target_compile_options(ds2p_cpu_kernels PRIVATE -fno-math-errno)
 # A host project that sets no build type would leave them unoptimised.
 target_compile_options(ds2p_cpu_kernels PRIVATE $<$<CONFIG:>:-O3>)
-target_link_libraries(ds2p PRIVATE ds2p_cpu_kernels ds2p_simd)
+target_link_libraries(ds2p_internal PRIVATE ds2p_cpu_kernels ds2p_simd)
 
 # A kernel's source includes itself, by its <ds2p/…> name, for each instruction set.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.cpp)

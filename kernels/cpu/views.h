@@ -5,7 +5,7 @@
 #include <span>
 #include <type_traits>
 
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 /// Ascending positions in a row, such as those of its non-zeros.
 using Support = std::span<const int32_t>;
@@ -42,4 +42,4 @@ struct SparseView {
   [[nodiscard]] const T* row_values(int64_t row) const { return values + offsets[row]; }
 };
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu

@@ -7,14 +7,15 @@
 #include <torch/library.h>
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/coding/arguments.h>
 #include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/error.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/kernels/cpu/coders/support_solve.h>
-#include <ds2p/kernels/tensor_views.h>
-#include <ds2p/models/tracing.h>
+#include <ds2p/kernels/ops/tensor_views.h>
+#include <ds2p/kernels/ops/tracing.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using torch::autograd::AutogradContext;
@@ -54,11 +55,11 @@ std::tuple<at::Tensor, at::Tensor> gradients(const at::Tensor& value_gradient, a
                                              const at::Tensor& signals, const at::Tensor& dictionary, double ridge,
                                              bool diagonal, bool of_dictionary) {
   const SerialScope serial;
-  const SparseCodes codes{rows[0].cpu().contiguous(), rows[1].to(at::kCPU, at::kInt).contiguous(),
-                          rows[2].cpu().contiguous(), dictionary.size(0)};
-  const at::Tensor atoms = dictionary.to(codes.values.options()).contiguous();
-  // This refuses codes that do not fit the atoms, which the solver would follow blindly.
-  require(value_gradient.sizes() == codes.values.sizes() && reconstruct(codes, atoms).sizes() == signals.sizes(),
+  const at::Tensor atoms = dictionary.to(at::kCPU, rows[2].scalar_type()).contiguous();
+  check_dictionary(atoms);
+  const SparseCodes codes =
+      checked_codes({rows[0].cpu(), rows[1].to(at::kCPU, at::kInt), rows[2].cpu(), atoms.size(0)}, atoms);
+  require(value_gradient.sizes() == codes.values.sizes() && signals.sizes().equals({codes.rows(), atoms.size(1)}),
           "the codes, their gradient and the signals do not belong together");
   const SparseCodes adjoints = adjoints_of(codes, value_gradient, atoms, {ridge, diagonal});
   const at::Tensor for_signals = reconstruct(adjoints, atoms);
@@ -114,4 +115,4 @@ TORCH_LIBRARY_FRAGMENT(ds2p, library) {
   library.impl("codes_backward", c10::DispatchKey::Meta, &gradient_shapes);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,12 +7,13 @@
 #include <torch/library.h>
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/coding/model_coder.h>
 #include <ds2p/core/model.h>
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
+#include <ds2p/kernels/ops/tracing.h>
 #include <ds2p/models/coding/implicit_gradient.h>
-#include <ds2p/models/tracing.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using Rows = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
@@ -21,11 +22,9 @@ using Mask = std::optional<at::Tensor>;
 
 SparseCodes run(const at::Tensor& dictionary, const at::Tensor& signals, const EncoderOptions& options,
                 const Mask& missing) {
-  const at::Tensor mask = missing.value_or(at::Tensor());
-  if (options.coder == Coder::kOmp) return omp(dictionary, signals, options.omp, mask);
-  if (options.coder == Coder::kLasso) return lasso(dictionary, signals, options.lasso, mask);
-  require(options.coder == Coder::kThreshold, "options.coder must be omp, lasso or threshold");
-  return threshold(dictionary, signals, options.threshold, mask);
+  const std::optional<CoderOptions> direct = direct_coder(options);
+  if (!direct) refuse("options.coder must be omp, lasso or threshold");
+  return encode_once(dictionary, signals, *direct, missing.value_or(at::Tensor()));
 }
 
 at::Tensor dense_codes(const at::Tensor& dictionary, const at::Tensor& signals, std::string_view options,
@@ -55,7 +54,7 @@ Rows encode(const at::Tensor& dictionary, const at::Tensor& signals, const Encod
             const Mask& missing) {
   const SparseCodes codes =
       (is_traced(signals) || is_traced(dictionary) ? traceable : run)(dictionary, signals, options, missing);
-  const SupportEquations equations{options.lasso.ridge, options.coder == Coder::kThreshold, missing.has_value()};
+  const auto equations = SupportEquations::of(options, missing.has_value());
   const bool wanted = at::GradMode::is_enabled() && (signals.requires_grad() || dictionary.requires_grad());
   return {codes.offsets, codes.indices.to(at::kLong),
           wanted ? differentiable_values(codes, signals, dictionary, equations) : codes.values};
@@ -102,4 +101,4 @@ TORCH_LIBRARY_FRAGMENT(ds2p, library) {
   library.impl("dense_codes", c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

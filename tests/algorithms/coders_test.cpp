@@ -14,7 +14,7 @@
 #include "support/simd_targets.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -516,4 +516,4 @@ TEST(CoderOps, PassEveryArgumentOn) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

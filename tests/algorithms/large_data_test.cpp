@@ -1,13 +1,13 @@
 #include <ds2p/algorithms/alternation/alternation.h>
 #include <ds2p/algorithms/alternation/altmin_coding.h>
 #include <ds2p/algorithms/alternation/pipelines.h>
-#include <ds2p/data/survey.h>
-#include <ds2p/training/fit.h>
+#include <ds2p/data/rows/survey.h>
+#include <ds2p/training/loop/fit.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 TEST(LargeData, BothPipelinesRecoverTheLayersFromBatches) {
@@ -15,9 +15,12 @@ TEST(LargeData, BothPipelinesRecoverTheLayersFromBatches) {
   GeneratorOptions shape = test::kTwoLayers;
   shape.samples = 2 * kMostRows + 100;
   const test::Instance instance(shape);
-  const auto make = [](const at::Tensor& first, const CodeBudget& budget, AlternationOptions options) {
+  const auto make = [](const Stage& stage) {
+    AlternationOptions options = stage.atoms;
     options.most_rows = kMostRows;
-    return std::make_unique<Alternation>(first, altmin_coding(budget, {}), robust_update(), options);
+    const Limited limited = stage.factors_atoms ? Limited::kEachCode : Limited::kMean;
+    return std::make_unique<Alternation>(stage.start, altmin_coding(stage.budget, {}, /*fitted=*/false, limited),
+                                         robust_update(), options);
   };
   for (const auto pipeline : {forward_pipeline, backward_pipeline}) {
     const auto learner = pipeline({shape.atoms, shape.sparsity}, instance.start, {make, /*stages=*/2});
@@ -28,4 +31,4 @@ TEST(LargeData, BothPipelinesRecoverTheLayersFromBatches) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

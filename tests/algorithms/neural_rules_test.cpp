@@ -5,12 +5,15 @@
 #include <ds2p/algorithms/neural/hebbian.h>
 #include <ds2p/algorithms/starts/dct.h>
 #include <ds2p/algorithms/starts/spectral_start.h>
+#include <ds2p/algorithms/starts/starts.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/training/recipe/resolve.h>
 
 #include "support/errors.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -83,7 +86,7 @@ TEST(CauchyCoder, EndsWhereTheGradientVanishes) {
   const at::Tensor signals = instance.signals.slice(0, 0, 20);
   const double lambda = 0.3;
   const at::Tensor codes =
-      cauchy_codes(atoms, signals, lambda, 0.95 / squared_spectral_norm(atoms), false, 600).requires_grad_();
+      cauchy_codes(atoms, signals, lambda, 0.95 / Layer{atoms}.squared_norm(), false, 600).requires_grad_();
   const double width = cauchy_width(lambda);
   ((signals - codes.mm(atoms)).square().sum() / 2 + lambda * width * (codes / width).square().log1p().sum()).backward();
   EXPECT_LT(codes.grad().abs().max().item<double>(), 1e-6);
@@ -135,4 +138,4 @@ TEST(Starts, AnyOneServesTheSearchAndADeepLearner) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

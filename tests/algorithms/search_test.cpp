@@ -1,11 +1,12 @@
 // The moves of the search, one at a time.
 #include <ds2p/algorithms/search/regrow.h>
 #include <ds2p/algorithms/search/repair.h>
+#include <ds2p/core/linalg/rows.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 class SearchMove : public testing::Test {
@@ -22,7 +23,7 @@ class SearchMove : public testing::Test {
   test::Instance instance{test::kShallow};
   at::Tensor truth = instance.generator.truth()[0];
   at::Tensor samples = instance.signals / instance.signals.square().sum(1).mean().sqrt();
-  CodeBudget budget{2, true};
+  CodeBudget budget{2};
 };
 
 TEST_F(SearchMove, RepairTradesADuplicateForTheMissingAtom) {
@@ -45,4 +46,4 @@ TEST_F(SearchMove, RegrowthMakesAnAtomOfTheSamplesThatLackOne) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,14 +1,14 @@
-#include <ds2p/analysis/theory.h>
+#include <ds2p/analysis/theory/theory.h>
 
 #include <cmath>
 
 #include <ATen/ATen.h>
 #include <gmock/gmock.h>
 
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 #include <ds2p/data/generator.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // From the singular values of every support.
@@ -77,4 +77,4 @@ TEST(SampleLaws, AgreeForOneLayerAndGrowWithHiddenSparsity) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

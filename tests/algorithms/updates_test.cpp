@@ -1,14 +1,15 @@
-#include <ds2p/algorithms/alternation/updates.h>
+#include <ds2p/algorithms/updates/updates.h>
 
 #include <ds2p/algorithms/alternation/altmin_coding.h>
-#include <ds2p/algorithms/alternation/factored_update.h>
-#include <ds2p/algorithms/alternation/outliers.h>
-#include <ds2p/algorithms/alternation/shear.h>
+#include <ds2p/algorithms/updates/factored_update.h>
+#include <ds2p/algorithms/updates/outliers.h>
+#include <ds2p/algorithms/updates/shear.h>
+#include <ds2p/core/linalg/rows.h>
 
 #include "support/simd_targets.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -106,7 +107,7 @@ TEST_F(Updates, OnlyALoneBadSampleCountsAsAnOutlier) {
 }
 
 TEST_F(Updates, ASpareAtomThatFitsOneWildSampleDoesNotMoveTheOuterLayer) {
-  const Dictionaries layers{project_atoms(gaussian({60, 13}, 2), 2, false), atoms};
+  const Dictionaries layers{Layer{gaussian({60, 13}, 2), 2, false}.projected(), atoms};
   const at::Tensor dictionary = unit_rows(product(layers));
   // Four samples of each atom, but one of the last.
   codes = at::eye(60, at::kDouble).repeat_interleave(4, 0).slice(0, 0, -3);
@@ -128,4 +129,4 @@ TEST_F(Updates, AlgorithmOneThresholdsAtNineTimesSparsityTimesEpsilon) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -12,7 +12,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -31,7 +31,7 @@ class UsersFiles : public testing::Test {
   }
 
   void train_on_patches(std::vector<std::string> flags) const {
-    flags.insert(flags.begin(), {"train", "--data", test::shipped("data/photographs/chelsea.png"), "--method", "ksvd",
+    flags.insert(flags.begin(), {"train", "--data", test::shipped("assets/photographs/chelsea.png"), "--method", "ksvd",
                                  "--atoms", "80", "--sparsity", "4", "--steps", "3", "--set", "data.patches=3000",
                                  "--overwrite", "--out", scratch / "run"});
     run_well(flags);
@@ -46,7 +46,7 @@ class UsersFiles : public testing::Test {
   static constexpr double kSigma = 4000;
   test::Scratch scratch;
   at::Tensor truth =
-      test::open_image(test::shipped("data/photographs/chelsea.png")).shades().slice(0, 100, 150).slice(1, 150, 211) *
+      test::open_image(test::shipped("assets/photographs/chelsea.png")).shades().slice(0, 100, 150).slice(1, 150, 211) *
       65535;
   Image noisy{to_depth(truth + kSigma * gaussian(truth.sizes(), 0), at::kUInt16),
               to_depth(gaussian({50, 61, 1}, 1) * 20000, at::kUInt16)};
@@ -179,4 +179,4 @@ TEST(Help, EveryCommandHasExamplesAndTheVersionNamesItsParts) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -7,7 +7,7 @@
 #include "support/tiffs.h"
 #include "support/workspace.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using namespace std::string_literals;
@@ -215,4 +215,4 @@ TEST_F(ImageFiles, DamagedCopiesAreRefusedOrHarmless) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -12,7 +12,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::contents_of;
@@ -163,4 +163,4 @@ TEST_F(Ranks, AFaultThatOnlyOneSeesIsNamed) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

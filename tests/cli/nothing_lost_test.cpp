@@ -9,7 +9,7 @@
 #include "support/tensors.h"
 #include "support/workspace.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -218,4 +218,4 @@ TEST_F(NothingLost, UnderRandomCommandsNoDataChangesAndNoRefusalChangesAnything)
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

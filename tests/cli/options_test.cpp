@@ -8,7 +8,7 @@
 #include "support/tensors.h"
 #include "support/workspace.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::json_of;
@@ -111,4 +111,4 @@ TEST_F(GivenOptions, OfReleasedRunsStillRerunAndResumeTheSameLearner) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

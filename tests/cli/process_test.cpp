@@ -9,7 +9,7 @@
 
 #include "support/workspace.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -117,4 +117,4 @@ TEST_F(Process, MakeRemovesNoEnvironmentThatItDidNotSetUp) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

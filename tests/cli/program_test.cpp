@@ -11,7 +11,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::contents_of;
@@ -104,7 +104,8 @@ TEST_F(Program, EncodeUsesTheModelsOwnLambdaUnlessToldOtherwise) {
 TEST_F(Program, AnImageSurvivesEncodeAndDecodeThroughAllThePreprocessing) {
   const std::string image = scratch / "crop.png";
   test::save_image(
-      image, {test::open_image(shipped("data/photographs/chelsea.png")).pixels.slice(0, 100, 150).slice(1, 150, 221)});
+      image,
+      {test::open_image(shipped("assets/photographs/chelsea.png")).pixels.slice(0, 100, 150).slice(1, 150, 221)});
   run_well({"train", "--data", image, "--method", "ksvd", "--atoms", "60", "--sparsity", "4", "--steps", "2", "--set",
             R"(data.preprocessing={"patch": 3, "colour": true, "whiten": true, "normalise": true})", "--out",
             scratch / "run"});
@@ -191,4 +192,4 @@ TEST(Docs, TheConfigReferenceMatchesTheOptions) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

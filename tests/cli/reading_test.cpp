@@ -6,7 +6,7 @@
 #include "support/tensors.h"
 #include "support/workspace.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -155,4 +155,4 @@ TEST_F(ReadingFlags, AnotherFormatIsRefusedWithAWayToConvertIt) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

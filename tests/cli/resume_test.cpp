@@ -10,7 +10,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 namespace fs = std::filesystem;
@@ -147,4 +147,4 @@ TEST_F(ResumedProgram, ARefusedRunLeavesNoCheckpointInTheWay) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

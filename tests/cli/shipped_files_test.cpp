@@ -8,7 +8,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::fixture;
@@ -32,15 +32,18 @@ TEST(OldRuns, VersionOneIsReadReportedAndRunAgain) {
   EXPECT_THAT(test::contents_of(scratch / "both.html"), HasSubstr("version-1"));
 }
 
-TEST(OldRuns, VersionThreeEncodesAsItDidAndResumes) {
-  const test::Scratch scratch;
+TEST(OldRuns, LaterVersionsEncodeAsTheyDidAndResume) {
   const std::string data = fixture("version-3/data.npy");
-  std::filesystem::copy(fixture("version-3/run"), scratch / "run");
-  run_well({"encode", scratch / "run", data, "--out", scratch / "codes.npy"});
-  EXPECT_THAT(read_array(scratch / "codes.npy").read(),
-              test::TensorNear(read_array(fixture("version-3/codes.npy")).read(), 1e-4));
-  run_well({"train", "--resume", "--data", data, "--steps", "4", "--out", scratch / "run"});
-  EXPECT_EQ(read_run(scratch / "run").summary.training.stages.at(0).steps, 4);
+  for (const std::string folder : {"version-3", "version-4"}) {
+    const test::Scratch scratch;
+    std::filesystem::copy(fixture(folder + "/run"), scratch / "run");
+    EXPECT_EQ(read_run(scratch / "run").saved.model.budget, 2);
+    run_well({"encode", scratch / "run", data, "--out", scratch / "codes.npy"});
+    EXPECT_THAT(read_array(scratch / "codes.npy").read(),
+                test::TensorNear(read_array(fixture(folder + "/codes.npy")).read(), 1e-4));
+    run_well({"train", "--resume", "--data", data, "--steps", "4", "--out", scratch / "run"});
+    EXPECT_EQ(read_run(scratch / "run").summary.training.stages.at(0).steps, 4);
+  }
 }
 
 TEST(OldRuns, ANewerVersionIsRefusedAsSuchWhateverItHolds) {
@@ -74,4 +77,4 @@ TEST(Docs, TheSchemaMatchesTheOptions) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

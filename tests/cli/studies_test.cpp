@@ -4,13 +4,13 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/analysis/theory.h>
+#include <ds2p/analysis/theory/theory.h>
 #include <ds2p/experiments/sample_needs.h>
 #include <ds2p/experiments/sweep/sweep.h>
 
 #include "support/program.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::contents_of;
@@ -194,4 +194,4 @@ TEST(SampleFit, FindsAPowerLaw) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

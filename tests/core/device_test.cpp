@@ -4,7 +4,7 @@
 
 #include "support/errors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::refuses;
@@ -18,4 +18,4 @@ TEST(Device, IsFoundOrRefusedWithTheCause) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

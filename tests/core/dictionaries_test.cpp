@@ -1,13 +1,14 @@
-#include <ds2p/core/dictionaries.h>
-
 #include <cmath>
 
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/draws.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/core/random.h>
 #include <ds2p/core/recovery.h>
-#include <ds2p/core/runtime/random.h>
 
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -21,8 +22,7 @@ TEST(Dictionaries, TheSpectralNormIsWithinTwoPercentOfTheSvds) {
     const at::Tensor dense = gaussian({rows, 150 - 12 * static_cast<int64_t>(seed)}, seed, at::kFloat);
     for (const at::Tensor& matrix : {dense, keep_largest(dense, 3), at::eye(rows)}) {
       const auto exact = at::linalg_svdvals(matrix.to(at::kDouble)).max().square().item<double>();
-      EXPECT_THAT(squared_spectral_norm(matrix) / exact, testing::AllOf(testing::Gt(0.98), testing::Lt(1.0001)))
-          << seed;
+      EXPECT_THAT(Layer{matrix}.squared_norm() / exact, testing::AllOf(testing::Gt(0.98), testing::Lt(1.0001))) << seed;
     }
   }
 }
@@ -43,7 +43,7 @@ TEST(Dictionaries, NormalisingKeepsTheDirectionsOfTheProduct) {
 }
 
 TEST(Recovery, IgnoresTheOrderAndSignsOfEveryLayer) {
-  const Dictionaries truth{project_atoms(gaussian({40, 20}, 0), 3, false), unit_atoms(20, 15, 1)};
+  const Dictionaries truth{Layer{gaussian({40, 20}, 0), 3, false}.projected(), unit_atoms(20, 15, 1)};
   const at::Tensor deep_order = permutation(40, Random(0, "deep"));
   const at::Tensor outer_order = permutation(20, Random(0, "outer"));
   const at::Tensor signs = gaussian({20}, 2).sign();
@@ -70,7 +70,7 @@ TEST(Recovery, MeasuresTinyAnglesAndMatchesOneToOne) {
 }
 
 TEST(Recovery, ScoresProductsWhenThereAreSpareAtoms) {
-  const Dictionaries truth{project_atoms(gaussian({12, 6}, 0), 2, false), unit_atoms(6, 5, 1)};
+  const Dictionaries truth{Layer{gaussian({12, 6}, 0), 2, false}.projected(), unit_atoms(6, 5, 1)};
   const Model wider{{at::constant_pad_nd(truth[0], {0, 2}), at::cat({truth[1], unit_atoms(2, 5, 2)})}};
   const Recovery recovery = score_recovery(wider, truth);
   EXPECT_EQ(recovery.layers[0].span, (Span{1, 2}));
@@ -78,4 +78,4 @@ TEST(Recovery, ScoresProductsWhenThereAreSpareAtoms) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

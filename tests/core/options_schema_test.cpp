@@ -1,10 +1,10 @@
-#include <ds2p/core/options_schema.h>
+#include <ds2p/core/text/options_schema.h>
 
 #include <gtest/gtest.h>
 
-#include <ds2p/core/unroll_options.h>
+#include <ds2p/core/coder_options.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 struct Inner {
@@ -47,4 +47,4 @@ TEST(OptionsSchema, StatesTypesRangesDefaultsAndMeanings) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,12 +1,12 @@
 #include <string>
 
 #include <ds2p/core/model.h>
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
 #include "support/errors.h"
 #include "support/files.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::refuses;
@@ -55,4 +55,4 @@ TEST(Files, AFailedWriteLeavesTheOldFileAndNoLitter) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,7 +6,7 @@
 
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::with_threads;
@@ -52,4 +52,4 @@ TEST(Parallel, TheHostKeepsItsDenormals) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

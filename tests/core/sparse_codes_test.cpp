@@ -2,9 +2,11 @@
 
 #include <array>
 
+#include <ds2p/core/linalg/draws.h>
+
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::tensor_eq;
@@ -50,4 +52,4 @@ TEST(SparseCodes, TransposingListsEachAtomsUsersInOrderAtAnyThreadCount) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 #include "support/errors.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::tensor_eq;
@@ -60,4 +60,4 @@ TEST(Generator, RefusesAnImpossibleShape) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

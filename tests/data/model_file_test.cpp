@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 #include <ds2p/data/patches.h>
 #include <ds2p/data/safetensors.h>
 
@@ -10,7 +10,7 @@
 #include "support/files.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -82,7 +82,7 @@ TEST(ModelFile, RefusesWhatIsNotAModel) {
   EXPECT_THAT(loading({{{"dictionary.1", atoms}, {"dictionary.3", atoms}}, {}}), refuses("no tensor dictionary.2"));
   EXPECT_THAT(loading({{{"dictionary.1", atoms}, {"dictionary.2", atoms}}, {}}), refuses("2 columns", "3 atoms"));
   EXPECT_THAT(loading({{{"dictionary.1", atoms / 0}}, {}}), refuses("row 0, column 0"));
-  EXPECT_THAT(loading({{{"dictionary.1", atoms}}, {{"ds2p.format_version", "3"}}}), refuses("version 3", "upgrade"));
+  EXPECT_THAT(loading({{{"dictionary.1", atoms}}, {{"ds2p.format_version", "12"}}}), refuses("version 12", "upgrade"));
 }
 
 TEST(ModelFile, DamageIsRefusedOrHarmless) {
@@ -104,4 +104,4 @@ TEST(ModelFile, DamageIsRefusedOrHarmless) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -8,7 +8,7 @@
 #include "support/files.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::fixture;
@@ -33,4 +33,4 @@ TEST(OldModels, ANewerVersionIsRefusedAsSuchWhateverItHolds) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

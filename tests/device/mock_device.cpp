@@ -1,5 +1,6 @@
 // The device "mock", which computes on the CPU but keeps a GPU's rules: an op refuses a mix of its
 // tensors and the CPU's, and reading its memory through a pointer crashes.
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -9,13 +10,20 @@
 #include <ATen/native/CPUFallback.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/library.h>
 
-namespace ds2p::test {
+#include "device/mock_device.h"
+
+namespace ds2p::internal::test {
 namespace {
 
 const c10::Device kDevice(c10::kPrivateUse1, 0);
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+
+std::atomic<int64_t> waits = 0;
+// The copies by which the mock itself computes do not count.
+thread_local int computing = 0;
 
 // From a real address to one that is not mapped, and back.
 void* flip(const void* address) {
@@ -74,6 +82,7 @@ const at::Tensor& resize_output(const at::Tensor& tensor, at::IntArrayRef sizes,
 }
 
 at::Tensor transfer(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {
+  if (computing == 0 && to.is_cpu() && !from.is_cpu()) ++waits;
   if (to.numel() > 0) on_host(to).copy_(on_host(from));
   return to;
 }
@@ -92,10 +101,16 @@ void compute_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
       TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, op.schema().name(), " mixes devices");
     }
   }
+  if (computing == 0 && (op.hasTag(at::Tag::data_dependent_output) || op.hasTag(at::Tag::dynamic_output_shape)))
+    ++waits;
+  ++computing;
+  const auto done = c10::make_scope_exit([] { --computing; });
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
 }
 
 }  // namespace
+
+int64_t waits_for_the_mock() { return waits; }
 
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard)
 
@@ -118,4 +133,4 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_has_compatible_shallow_copy_type", [](const at::Tensor&, const at::Tensor&) { return true; });
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -1,10 +1,11 @@
 // The path that a GPU takes, on the mock device. It finds code that assumes the CPU; it says nothing of CUDA's own ops.
 #include <ds2p/ds2p.h>
 
+#include "device/mock_device.h"
 #include "support/errors.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -38,6 +39,34 @@ TEST(MockDevice, RefusesTensorsFromTheCpu) {
   EXPECT_EQ((ones.to(kMock) + ones.to(kMock)).sum().item<double>(), 4);
   EXPECT_THAT([&] { return ones.to(kMock).dot(ones); },
               testing::ThrowsMessage<c10::Error>(testing::HasSubstr("mixes")));
+}
+
+TEST(MockDevice, CountsEachWayOfWaitingForIt) {
+  const at::Tensor ones = at::ones({2}).to(kMock);
+  const int64_t before = test::waits_for_the_mock();
+  const at::Tensor total = (ones + ones).sum();
+  EXPECT_EQ(test::waits_for_the_mock(), before);
+  EXPECT_EQ(total.item<double>(), 4);
+  EXPECT_EQ(ones.nonzero().size(0), 2);
+  EXPECT_TRUE(ones.cpu().is_cpu());
+  EXPECT_EQ(test::waits_for_the_mock(), before + 3);
+}
+
+// The defaults, from a start so near that they go through every phase.
+TEST(OffCpu, ATrainingStepWaitsForTheDeviceOnlyAFewTimes) {
+  const Generator generator({.features = 24, .atoms = {40, 24}, .sparsity = {1, 2}, .samples = 2048}, 0);
+  std::vector<int64_t> waits;
+  const auto count = [&, before = int64_t{0}](const Progress& progress) mutable {
+    const int64_t since = test::waits_for_the_mock() - std::exchange(before, test::waits_for_the_mock());
+    if (progress.summary.steps > 0) waits.push_back(since);
+  };
+  const Learnt learnt = learn(generator.source(),
+                              {.method = Method::kAutoencoder, .sparsity = {1, 2}, .batch_size = 512, .device = kMock},
+                              warm_start(generator.truth(), 40, 0), {.observe = count});
+  EXPECT_EQ(learnt.summary.stop(), Stop::kConverged);
+  EXPECT_LT(score_recovery(learnt.model, generator.truth()).layers.at(0).worst, 1e-5);
+  EXPECT_THAT(waits, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Le(10))));
+  EXPECT_LE(at::tensor(waits).median().item<int64_t>(), 8);
 }
 
 TEST(OffCpu, TheAutoencoderAgreesWithTheFusedOp) {
@@ -89,4 +118,4 @@ TEST(OffCpu, TheAutoencoderLearnsWhatItDoesOnTheCpu) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,18 +1,20 @@
 #include <cmath>
 
-#include <ds2p/core/runtime/random.h>
-#include <ds2p/imaging/denoise.h>
-#include <ds2p/imaging/inpaint.h>
-#include <ds2p/imaging/noise_level.h>
-#include <ds2p/imaging/planes.h>
-#include <ds2p/imaging/smooth_fill.h>
+#include <ds2p/core/random.h>
+#include <ds2p/data/patches.h>
+#include <ds2p/imaging/noise/noise_level.h>
+#include <ds2p/imaging/patches/canvas.h>
+#include <ds2p/imaging/patches/scales.h>
+#include <ds2p/imaging/patches/tiles.h>
+#include <ds2p/imaging/restore.h>
+#include <ds2p/training/run.h>
 
 #include "support/errors.h"
 #include "support/images.h"
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -21,7 +23,7 @@ using test::tensor_eq;
 using test::TensorNear;
 
 at::Tensor photograph(const std::string& name, int64_t side) {
-  const at::Tensor whole = test::open_image(test::shipped("data/photographs/" + name + ".png")).pixels;
+  const at::Tensor whole = test::open_image(test::shipped("assets/photographs/" + name + ".png")).pixels;
   return whole.narrow(0, 100, side).narrow(1, 170, side + 7).to(at::kFloat);
 }
 
@@ -47,17 +49,17 @@ double best_blur_error(const at::Tensor& noisy, const at::Tensor& truth) {
   return least;
 }
 
-TEST(Planes, UnchangedPatchesAverageToTheImage) {
-  Random random(0, "planes");
+TEST(Canvas, UnchangedPatchesAverageToTheImage) {
+  Random random(0, "image");
   for (int trial = 0; trial < 40; ++trial) {
-    const at::Tensor planes =
-        gaussian({1 + 2 * random.below(2), 4 + random.below(30), 4 + random.below(30)}, trial, at::kFloat);
-    const int64_t size = fitting_size(planes, 2 + random.below(10));
+    const at::Tensor image =
+        gaussian({4 + random.below(30), 4 + random.below(30), 1 + 2 * random.below(2)}, trial, at::kFloat);
+    const int64_t size = fitting_size(image, 2 + random.below(10));
     const auto paint = [&](const at::Tensor& corners, Canvas& canvas) {
-      canvas.add(corners, {planes, size, corners}, gaussian(corners.sizes(), 0, at::kFloat).exp());
+      canvas.add(corners, {image, size, corners}, gaussian(corners.sizes(), 0, at::kFloat).exp());
     };
-    const at::Tensor corners = lattice_corners(planes, size, 1 + random.below(6));
-    EXPECT_THAT(average_patches(at::zeros_like(planes), size, corners, paint, 50), TensorNear(planes, 1e-5));
+    const at::Tensor corners = lattice_corners(image, size, 1 + random.below(6));
+    EXPECT_THAT(average_patches(at::zeros_like(image), size, corners, paint, 50), TensorNear(image, 1e-5));
   }
 }
 
@@ -98,6 +100,24 @@ TEST(Denoise, BeatsAnyBlurAndTheDefaultBeatsFast) {
     EXPECT_LT(fast, 0.9 * best_blur_error(noisy, truth)) << name;
     EXPECT_LT(rms_error(denoise(noisy, {.sigma = 20}).image, truth), fast) << name;
   }
+}
+
+TEST(Denoise, AModelOfPatchesServesThroughItsWhitening) {
+  const at::Tensor truth = photograph("chelsea", 64);
+  const at::Tensor noisy = with_noise(truth, 20);
+  const Source patches = sample_patches(photograph("chelsea", 150), 5, 4000, Random(0, "patches"));
+  const Model model = train(patches, {.method = Method::kKsvd, .atoms = {100}, .sparsity = {3}, .limits = {.steps = 4}},
+                            {.preprocessing = {.patch = 5, .colour = true, .remove_mean = true, .whiten = true}})
+                          .saved.model;
+  const auto error_with = [&](const Model& given) {
+    return rms_error(denoise(noisy, {.sigma = 20, .model = given}).image, truth);
+  };
+  EXPECT_LT(error_with(model), 0.9 * best_blur_error(noisy, truth));
+  const Preprocessing unwhitened{
+      .options = {.patch = 5, .colour = true}, .mean = {}, .whitening = {}, .unwhitening = {}, .least_norm = {}};
+  EXPECT_LT(error_with(model), error_with(SavedModel(model, unwhitened).model));
+  EXPECT_THAT([&] { return denoise(photograph("camera", 20), {.model = model}); },
+              test::refuses("the model is for colour"));
 }
 
 TEST(Denoise, FollowsTheUnitsAndNotTheThreadCount) {
@@ -164,4 +184,4 @@ TEST(Inpaint, CarriesStripesAcrossAHoleAndShadingAcrossALargeOne) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

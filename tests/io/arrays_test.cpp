@@ -1,9 +1,9 @@
 #include <fstream>
 #include <string>
 
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
+#include <ds2p/data/rows/survey.h>
 #include <ds2p/data/safetensors.h>
-#include <ds2p/data/survey.h>
 #include <ds2p/io/arrays/npy.h>
 #include <ds2p/io/arrays/npz.h>
 #include <ds2p/io/inputs.h>
@@ -14,7 +14,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using namespace std::string_literals;
@@ -152,4 +152,4 @@ TEST(Inputs, RowsAreLeftOutWithoutAListOfTheOthers) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

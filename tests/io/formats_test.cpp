@@ -17,7 +17,7 @@
 #include "support/errors.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using namespace std::string_literals;
@@ -253,4 +253,4 @@ TEST_F(Formats, DamagedMatFilesAreRefusedOrHarmless) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -9,7 +9,7 @@
 #include "support/program.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -96,4 +96,4 @@ TEST(Patches, AFolderGivesEachImageItsShare) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

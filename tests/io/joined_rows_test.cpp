@@ -1,11 +1,12 @@
-#include <ds2p/io/joined_rows.h>
+#include <ds2p/io/rows/joined_rows.h>
 
+#include <ds2p/core/linalg/draws.h>
 #include <ds2p/core/sparse_codes.h>
 
 #include "support/errors.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 TEST(JoinedRows, HoldsOnToNoneOfVeryManySmallFiles) {
@@ -35,4 +36,4 @@ TEST(JoinedRows, KeepsSparseFilesSparse) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 #include <ds2p/io/samples.h>
 #include <ds2p/io/tables/text_table.h>
 
@@ -13,7 +13,7 @@
 #include "support/files.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using namespace std::string_literals;
@@ -212,4 +212,4 @@ TEST(Table, AnyTextIsReadOrRefused) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,16 +1,18 @@
-#include <ds2p/models/unroll.h>
+#include <ds2p/kernels/unroll.h>
 
 #include <ostream>
 #include <vector>
 
 #include <torch/csrc/autograd/autograd.h>
 
-#include <ds2p/core/dictionaries.h>
+#include <ds2p/core/layers.h>
+#include <ds2p/core/linalg/rows.h>
 
+#include "support/errors.h"
 #include "support/simd_targets.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -33,7 +35,7 @@ std::vector<at::Tensor> inputs_of(const Case& tested, at::ScalarType dtype) {
   Dictionaries dictionaries;
   for (size_t l = 0; l < depth; ++l) {
     const at::Tensor atoms = gaussian({tested.widths[l], tested.widths[l + 1]}, l);
-    dictionaries.push_back(project_atoms(atoms, l + 1 < depth ? tested.inner_sparsity : 0, false));
+    dictionaries.push_back(Layer{atoms, l + 1 < depth ? tested.inner_sparsity : 0, false}.projected());
   }
   const at::Tensor codes = keep_largest(gaussian({tested.samples, tested.widths.front()}, 10), 3);
   const at::Tensor noise = 0.02 * gaussian({tested.samples, tested.widths.back()}, 11);
@@ -73,6 +75,34 @@ TEST_P(FusedUnroll, ValuesAndGradientsMatchAutogradThroughTheReference) {
       ASSERT_GT(expected[i].count_nonzero().item<int64_t>(), 0) << "result " << i;
       EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-10)) << "result " << i;
     }
+  });
+}
+
+// Every step, threshold and momentum is another number, and a leaf.
+Unroll learnable(UnrollOptions options, at::TensorList dictionaries) {
+  options.cascade = false;
+  Unroll numbers = Unroll::of(options, dictionaries);
+  uint64_t seed = 30;
+  for (at::Tensor* table : {&numbers.steps, &numbers.thresholds, &numbers.momenta})
+    *table = (*table * (1 - 0.05 * gaussian(table->sizes(), seed++).abs())).requires_grad_();
+  return numbers;
+}
+
+TEST_P(FusedUnroll, LearntStepsThresholdsAndMomentaGetTheGradientsOfTheReference) {
+  const std::vector<at::Tensor> inputs = inputs_of(GetParam(), at::kDouble);
+  const at::TensorList dictionaries = at::TensorList(inputs).slice(2);
+  Unroll numbers = learnable(GetParam().options, dictionaries);
+  const auto gradients = [&](Backend backend) {
+    numbers.backend = backend;
+    // The last momentum moves no code, and a single iteration has no other.
+    const at::Tensor loss = loss_of(numbers.run(inputs[0], dictionaries)) + numbers.momenta[-1];
+    return torch::autograd::grad({loss}, {numbers.steps, numbers.thresholds, numbers.momenta, inputs.back()});
+  };
+  const std::vector<at::Tensor> expected = gradients(Backend::kReference);
+  test::for_each_simd_target([&] {
+    const std::vector<at::Tensor> actual = gradients(Backend::kFused);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_THAT(actual[i], TensorNear(expected[i], 1e-9)) << "gradient " << i;
   });
 }
 
@@ -147,6 +177,39 @@ TEST(FusedUnrollGradient, MatchesFiniteDifferences) {
   }
 }
 
+TEST(FusedUnrollGradient, OfTheStepsAndMomentaMatchesFiniteDifferences) {
+  const std::vector<at::Tensor> inputs = inputs_of({"", {53, 31, 13}, 2, {}}, at::kDouble);
+  const at::TensorList dictionaries = at::TensorList(inputs).slice(2);
+  const Unroll numbers = learnable({.iterations = 40, .backend = Backend::kFused}, dictionaries);
+  for (at::Tensor Unroll::* table : {&Unroll::steps, &Unroll::momenta}) {
+    const at::Tensor direction = gaussian((numbers.*table).sizes(), 20);
+    const auto loss_at = [&](double distance) {
+      Unroll moved = numbers;
+      moved.*table = numbers.*table + distance * direction;
+      return loss_of(moved.run(inputs[0], dictionaries));
+    };
+    const auto slope = (loss_at(1e-8) - loss_at(-1e-8)).item<double>() / 2e-8;
+    const at::Tensor gradient = torch::autograd::grad({loss_at(0)}, {numbers.*table}).front();
+    ASSERT_GT(std::abs(slope), 0.01);
+    EXPECT_NEAR((gradient * direction).sum().item<double>(), slope, 1e-5 * std::abs(slope));
+  }
+}
+
+TEST(Unroll, RefusesNumbersThatTheRecurrenceCannotTake) {
+  const at::Tensor atoms = test::unit_atoms(7, 5, 0);
+  const auto with = [&](at::Tensor Unroll::* table, const at::Tensor& values) {
+    return [=] {
+      Unroll numbers = Unroll::of({.iterations = 3}, atoms);
+      numbers.*table = values;
+      return numbers.run(gaussian({2, 5}, 1), atoms);
+    };
+  };
+  EXPECT_THAT(with(&Unroll::steps, at::ones({2, 1})), test::refuses("[3 iterations, 1 layers]"));
+  EXPECT_THAT(with(&Unroll::steps, at::zeros({3, 1})), test::refuses("steps must be above 0"));
+  EXPECT_THAT(with(&Unroll::thresholds, -at::ones({3, 1})), test::refuses("thresholds must not be negative"));
+  EXPECT_THAT(with(&Unroll::momenta, {}), test::refuses("momenta"));
+}
+
 TEST(FusedUnrollGradient, RefusesASecondDerivativeRatherThanDropIt) {
   const Case tested{"", {37, 19}, 0, {.iterations = 5}};
   const std::vector<at::Tensor> inputs = inputs_of(tested, at::kDouble);
@@ -167,4 +230,4 @@ TEST(FusedUnrollValues, NanSpreadsToItsOwnSampleAlone) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

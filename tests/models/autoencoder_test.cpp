@@ -8,12 +8,12 @@
 #include <torch/serialize.h>
 
 #include <ds2p/algorithms/coders.h>
-#include <ds2p/models/unroll.h>
+#include <ds2p/kernels/unroll.h>
 
 #include "support/errors.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -54,7 +54,7 @@ TEST(Unroll, TwoLayersApproachTheMinimiserAsTheOuterStepShrinks) {
 }
 
 TEST(Unroll, TwoLayersLowerTheirObjectiveAsTheOuterStepShrinks) {
-  const Dictionaries stack{project_atoms(gaussian({30, 20}, 0), 3, false), unit_atoms(20, 12, 1)};
+  const Dictionaries stack{Layer{gaussian({30, 20}, 0), 3, false}.projected(), unit_atoms(20, 12, 1)};
   const at::Tensor signals = gaussian({6, 12}, 2);
   const auto objective = [&](double outer_step) {
     const at::Tensor codes =
@@ -155,4 +155,4 @@ TEST(SparseAutoencoder, TrainsInsideALargerNetwork) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -19,7 +19,7 @@
 #include "support/files.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -51,10 +51,10 @@ Kind autoencoder(const char* name, Output output, Backend backend) {
 }
 
 SavedModel whitened_model(const EncoderOptions& encoder, int64_t seed, at::ScalarType dtype) {
-  return {
-      {{project_atoms(gaussian({30, 20}, seed, dtype), 2, false), unit_atoms(20, kWidth, seed + 1, dtype)}, encoder},
-      Preprocessing::fit({.remove_mean = true, .centre = true, .whiten = true, .normalise = true},
-                         gaussian({100, kWidth}, seed + 2))};
+  return {{{Layer{gaussian({30, 20}, seed, dtype), 2, false}.projected(), unit_atoms(20, kWidth, seed + 1, dtype)},
+           encoder},
+          Preprocessing::fit({.remove_mean = true, .centre = true, .whiten = true, .normalise = true},
+                             gaussian({100, kWidth}, seed + 2))};
 }
 
 Kind loaded(const char* name, const EncoderOptions& encoder) {
@@ -356,4 +356,4 @@ TEST(Learn, GivesTheSameModelWhateverTheHostsModes) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,11 +1,11 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include <ds2p/models/unroll.h>
+#include <ds2p/kernels/unroll.h>
 
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using Tensors = std::vector<at::Tensor>;
@@ -35,4 +35,4 @@ TEST(UnrollOp, TheBackwardOfATraceMatchesTheReference) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -1,10 +1,16 @@
+#include <ds2p/report/report.h>
+
 #include <cstdlib>
 #include <regex>
 #include <string>
 
+#include <ds2p/io/arrays/npy.h>
+#include <ds2p/io/results/run_folder.h>
+
+#include "support/instances.h"
 #include "support/program.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using testing::HasSubstr;
@@ -61,11 +67,29 @@ TEST_F(ReportInChromium, AMergedReportDrawsEveryCurveAndKeepsNamesAsText) {
   EXPECT_THAT(page, HasSubstr(R"(>&lt;b&gt;&amp;"x&lt;/script&gt;, layer 1</text>)"));
 }
 
+TEST_F(ReportInChromium, AnAppMakesInMemoryWhatTheProgramWrites) {
+  const at::Tensor signals = test::Instance(test::kShallow).signals;
+  write_npy(scratch / "x.npy", signals);
+  test::run_well({"train", "--data", scratch / "x.npy", "--atoms", "48", "--sparsity", "2", "--steps", "3", "--centre",
+                  "--out", scratch / "run"});
+  const ds2p::Run saved = read_run(scratch / "run");
+  const ds2p::Run run = ds2p::train(signals, {.atoms = {48}, .sparsity = {2}, .limits = {.steps = 3}},
+                                    {.name = "<mine>", .preprocessing = {.centre = true}});
+  EXPECT_TRUE(run.saved.model.dictionaries.at(0).equal(saved.saved.model.dictionaries.at(0)));
+  EXPECT_EQ(as_json(run.summary.own_encoder), as_json(saved.summary.own_encoder));
+  EXPECT_EQ(as_json(run.summary.verdict), as_json(saved.summary.verdict));
+  EXPECT_EQ(run.trace.size(), saved.trace.size());
+
+  const std::string page = drawn(scratch.put("mine.html", render_report({run})));
+  EXPECT_EQ(count(page, R"(class="trace )"), count(drawn(scratch / "run/report.html"), R"(class="trace )"));
+  EXPECT_THAT(page, HasSubstr("<td>&lt;mine&gt;</td>"));
+}
+
 TEST_F(ReportInChromium, PatchesAreShownAsPictures) {
   test::run_well({"train", test::shipped("configs/demo.json"), "--steps", "2", "--set", "data.patches=3000", "--out",
                   scratch / "run"});
   const std::string page = drawn(scratch / "run/report.html");
-  EXPECT_EQ(count(page, R"(<img src="data:image/png;base64,iVBOR)"), 2);
+  EXPECT_EQ(count(page, R"(<img src="data:image/png,%89%50%4E%47)"), 2);
   EXPECT_EQ(count(page, "<figcaption>sample<"), 5);
   EXPECT_THAT(page, Not(HasSubstr("derived from the truth")));
 }
@@ -92,4 +116,4 @@ TEST_F(ReportInChromium, ASweepHasHeatMapsAndEveryChartExports) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

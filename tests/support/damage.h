@@ -8,11 +8,11 @@
 #include <gmock/gmock.h>
 
 #include <ds2p/core/error.h>
-#include <ds2p/core/runtime/random.h>
+#include <ds2p/core/random.h>
 
 #include "support/files.h"
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 /// Cuts or changes the file at `path` in seeded ways. `read` must refuse each copy by name, or else return; and for a
 /// copy that was cut, return what it does for the whole file.
@@ -41,4 +41,4 @@ inline void expect_damage_is_refused_or_harmless(const std::filesystem::path& pa
   EXPECT_GT(refusals, 0);
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -4,7 +4,7 @@
 
 #include <ds2p/core/error.h>
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 /// Matches a callable that throws an InputError whose message holds all these parts.
 template <typename... Parts>
@@ -12,4 +12,4 @@ auto refuses(const Parts&... parts) {
   return testing::ThrowsMessage<InputError>(testing::AllOf(testing::HasSubstr(parts)...));
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -7,9 +7,9 @@
 #include <stdexcept>
 #include <string>
 
-#include <ds2p/core/runtime/files.h>
+#include <ds2p/core/storage/files.h>
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 /// A folder that lasts as long as this object.
 class Scratch {
@@ -58,4 +58,4 @@ inline void damage(const std::filesystem::path& path, size_t from_end) {
   std::ofstream(path, std::ios::binary) << bytes;
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

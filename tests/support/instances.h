@@ -10,7 +10,7 @@
 #include <ds2p/data/generator.h>
 #include <ds2p/training/learn.h>
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 inline const GeneratorOptions kShallow{.features = 32, .atoms = {48}, .sparsity = {2}, .samples = 1200};
 inline const GeneratorOptions kTwoLayers{.features = 64, .atoms = {300, 100}, .sparsity = {2, 3}, .samples = 3000};
@@ -49,4 +49,4 @@ inline std::string method_name(const testing::TestParamInfo<Method>& info) {
   return name;
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

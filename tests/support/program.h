@@ -7,11 +7,11 @@
 #include <gmock/gmock.h>
 
 #include <ds2p/cli/program.h>
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 
 #include "support/files.h"
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 struct Outcome {
   int status;
@@ -47,4 +47,4 @@ inline constexpr const char* kSmallConfig = R"({
   "init_snr": 10
 })";
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

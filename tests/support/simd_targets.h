@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 /// Runs `check` once with the kernels held to each instruction set that this machine has.
 template <typename Check>
@@ -18,4 +18,4 @@ void for_each_simd_target(const Check& check) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -15,7 +15,7 @@ inline void PrintTo(const Tensor& tensor, std::ostream* stream) { *stream << ten
 
 }  // namespace at
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 /// The largest difference, relative to the largest expected entry.
 inline double relative_gap(const at::Tensor& actual, const at::Tensor& expected) {
@@ -55,4 +55,4 @@ auto with_threads(int threads, const Compute& compute) {
   return result;
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -7,7 +7,7 @@
 #include <ATen/ATen.h>
 #include <tiffio.h>
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 inline constexpr int kSide = 16;  // Of a tile, and the rows of a strip.
 
@@ -47,4 +47,4 @@ inline void write_plain_tiff(const std::string& path, const at::Tensor& pages, b
   TIFFClose(file);
 }
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

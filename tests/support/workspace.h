@@ -11,7 +11,7 @@
 #include "support/instances.h"
 #include "support/program.h"
 
-namespace ds2p::test {
+namespace ds2p::internal::test {
 
 class Workspace : public testing::Test {
  protected:
@@ -63,4 +63,4 @@ class Workspace : public testing::Test {
   std::filesystem::path before_ = std::filesystem::current_path();
 };
 
-}  // namespace ds2p::test
+}  // namespace ds2p::internal::test

@@ -1,11 +1,12 @@
 // Recovery from the data alone.
 #include <ds2p/analysis/diagnosis.h>
+#include <ds2p/training/recipe/resolve.h>
 
 #include "support/errors.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -133,4 +134,4 @@ TEST(Auto, IsTheAutoencoderWhenGivenOneOfItsOptions) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -2,17 +2,20 @@
 #include <atomic>
 
 #include <ds2p/analysis/diagnosis.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/cancellation.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/data/model_file.h>
 #include <ds2p/training/encoder.h>
+#include <ds2p/training/loop/fit.h>
+#include <ds2p/training/scoring/model_codes.h>
 
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -122,4 +125,4 @@ TEST(WideData, IsWhitenedAsByTheWholeMatrixWithNoneStored) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,11 +4,13 @@
 #include <ds2p/algorithms/search/sparsity_estimate.h>
 #include <ds2p/algorithms/search/warm_up.h>
 #include <ds2p/analysis/diagnosis.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/training/loop/fit.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -89,7 +91,7 @@ TEST(WarmUp, LeadsALargeRunWhoseAtomsTheSearchThenLeavesAloneAndResumes) {
 
   std::vector<at::Tensor> ends;
   const auto keep_ends = [&](const Progress& progress) {
-    if (progress.stage_ends) ends.push_back(progress.learner.model().dictionaries.back());
+    if (progress.stage_ends) ends.push_back(progress.model().dictionaries.back());
   };
   const Learnt whole = learn(signals, options, {}, {keep_ends});
   ASSERT_EQ(ends.size(), 4U);
@@ -107,4 +109,4 @@ TEST(WarmUp, LeadsALargeRunWhoseAtomsTheSearchThenLeavesAloneAndResumes) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -6,12 +6,13 @@
 #include <ds2p/core/recovery.h>
 #include <ds2p/data/generator.h>
 #include <ds2p/training/encoder.h>
+#include <ds2p/training/recipe/resolve.h>
 
 #include "support/errors.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -302,4 +303,4 @@ TEST(Learn, ALittleNewDataDoesNotCostAModelItsOtherAtoms) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -3,7 +3,7 @@
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Peaks on a baseline, which makes all the atoms alike.
@@ -33,4 +33,4 @@ TEST(OwnEncoder, IsNeverClearlyWorseThanOmpOnAnyRow) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

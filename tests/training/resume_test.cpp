@@ -1,15 +1,16 @@
 #include <atomic>
 
-#include <ds2p/core/options_json.h>
+#include <ds2p/core/text/options_json.h>
 #include <ds2p/data/checkpoint_file.h>
 #include <ds2p/data/safetensors.h>
+#include <ds2p/training/recipe/resolve.h>
 
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -125,4 +126,4 @@ TEST(Checkpoints, ThatAreDamagedOrNewerAreRefused) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,7 +4,7 @@
 #include <ATen/ATen.h>
 #include <gmock/gmock.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr int64_t kAtoms = 100;
@@ -48,4 +48,4 @@ TEST(Schedule, ItCoolsAndThenSaysWhyItEnded) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

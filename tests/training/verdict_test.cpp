@@ -1,13 +1,14 @@
 #include <cstdlib>
 
 #include <ds2p/algorithms/coding/budget_fit.h>
-#include <ds2p/analysis/ambiguity.h>
 #include <ds2p/analysis/diagnosis.h>
+#include <ds2p/analysis/verdict/ambiguity.h>
+#include <ds2p/core/linalg/rows.h>
 
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::Instance;
@@ -251,4 +252,4 @@ TEST(Verdict, OverGeneratedInstancesGivesNoFalseAllClearAndFewFalseAlarms) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

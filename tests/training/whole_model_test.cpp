@@ -1,14 +1,16 @@
 // A model is the same through every way of using it.
 #include <torch/csrc/autograd/forward_grad.h>
 
+#include <ds2p/core/storage/state.h>
 #include <ds2p/ds2p.h>
+#include <ds2p/training/scoring/model_codes.h>
 
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/instances.h"
 #include "support/tensors.h"
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using test::gaussian;
@@ -162,4 +164,4 @@ TEST(Resuming, AnOptionThatWasNotSavedKeepsItsDefault) {
 }
 
 }  // namespace
-}  // namespace ds2p
+}  // namespace ds2p::internal

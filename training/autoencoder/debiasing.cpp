@@ -6,14 +6,16 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coders.h>
+#include <ds2p/algorithms/updates/outliers.h>
+#include <ds2p/core/linalg/rows.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Entries and residuals above this many λ are not the atoms' errors.
 constexpr double kLargest = 10;
 // A sample is miscoded if it is this far above the usual residual of each of its atoms.
-constexpr double kFar = 4;
+constexpr OutlierRule kMiscoded{.far = 4, .share = 0};
 // One use moves the running median by this much in the logarithm.
 constexpr double kTracking = 0.3;
 constexpr int64_t kLeastUses = 4;
@@ -32,37 +34,35 @@ Debiasing::Debiasing(const Shape& shape, double window)
       uses_(at::zeros({shape.atoms.front()}, at::kLong)),
       plateau_(kLeastGain, kPatience) {}
 
-at::Tensor Debiasing::refit(const at::Tensor& atoms, const at::Tensor& signals, const at::Tensor& codes,
-                            const Division& division) {
-  const auto fitted = [&](const SparseCodes& supports) {
-    return ds2p::refit(atoms.cpu(), signals.cpu(), supports, nonnegative_);
-  };
-  const SparseCodes all = division.whole(fitted(SparseCodes::from_dense(codes)));
+SparseCodes Debiasing::refit(const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes,
+                             const Division& division) {
+  const auto fitted = [&](const SparseCodes& supports) { return ds2p::refit(atoms, signals, supports, nonnegative_); };
+  const SparseCodes all = division.whole(fitted(codes));
   batch_ = all.filter(all.values.abs() > std::min(all.cutoff_for(budget_), kLargest * kLambda));
-  return fitted(division.own(batch_)).to_dense().to(codes.device());
+  return fitted(division.own(batch_));
 }
 
-at::Tensor Debiasing::clip(const at::Tensor& squares) {
-  const at::Tensor residuals = squares.to(at::kCPU, at::kDouble).sqrt();
+at::Tensor Debiasing::clip(const at::Tensor& residuals) {
   const at::Tensor sound = residuals < kLargest * kLambda;
   lost_ = sound.to(at::kDouble).mean().item<double>() < kLeastSound;
   const SparseCodes users = batch_.filter(sound.index_select(0, batch_.entry_rows()));
   const at::Tensor rows = users.entry_rows();
   const at::Tensor usual = usual_.index_select(0, users.indices);
-  const at::Tensor peers = at::zeros_like(residuals).scatter_reduce_(0, rows, usual, "amax");
+  const at::Tensor peers = peers_of(users, usual_);
 
   const at::Tensor votes =
       at::zeros_like(usual_).index_add_(0, users.indices, (residuals.index_select(0, rows) - usual).sign());
   usual_ = usual_ * (kTracking * votes.clamp(-3, 3)).exp();
   uses_ = uses_ + users.indices.bincount({}, users.atoms);
-  seen_ += static_cast<double>(squares.size(0));
+  seen_ += static_cast<double>(residuals.size(0));
   if (seen_ >= window_) {
     worst_ = (usual_ * (uses_ >= kLeastUses)).max().item<double>();
-    settled_ = settled_ || plateau_.observe(worst_) || worst_ < kExactRoundings * rounding_level(squares.scalar_type());
+    settled_ =
+        settled_ || plateau_.observe(worst_) || worst_ < kExactRoundings * rounding_level(batch_.values.scalar_type());
     uses_ = at::zeros_like(uses_);
     seen_ = 0;
   }
-  return at::minimum(residuals, kFar * peers).square().to(squares.options());
+  return kMiscoded.clipped(residuals, peers);
 }
 
 void Debiasing::exchange(State& state) {
@@ -74,4 +74,4 @@ void Debiasing::exchange(State& state) {
   state("settled", settled_);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

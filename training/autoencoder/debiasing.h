@@ -5,12 +5,12 @@
 
 #include <cstdint>
 
+#include <ds2p/core/learning/plateau.h>
+#include <ds2p/core/model.h>
 #include <ds2p/core/runtime/division.h>
-#include <ds2p/core/runtime/plateau.h>
-#include <ds2p/core/runtime/state.h>
-#include <ds2p/core/shape.h>
+#include <ds2p/core/storage/state.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 class Debiasing {
  public:
@@ -21,12 +21,12 @@ class Debiasing {
   Debiasing(const Shape& shape, double window);
 
   /// This process's signals [n, features] and their codes [n, atoms] -> the codes, refitted without their tiny entries.
-  [[nodiscard]] at::Tensor refit(const at::Tensor& atoms, const at::Tensor& signals, const at::Tensor& codes,
-                                 const Division& division);
+  [[nodiscard]] SparseCodes refit(const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes,
+                                  const Division& division);
 
-  /// Takes the squared residuals [n] of the whole batch that was last refitted, and returns them with those of miscoded
-  /// samples cut down.
-  [[nodiscard]] at::Tensor clip(const at::Tensor& squares);
+  /// Takes the residual norms [n] float64 of the whole batch that was last refitted, and returns them with those of
+  /// miscoded samples cut down.
+  [[nodiscard]] at::Tensor clip(const at::Tensor& residuals);
 
   /// Whether the worst atom's users have stopped improving, and their usual residual.
   [[nodiscard]] bool settled() const { return settled_; }
@@ -51,4 +51,4 @@ class Debiasing {
   bool settled_ = false;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

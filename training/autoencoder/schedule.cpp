@@ -8,9 +8,10 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/kernels/tensor_views.h>
+#include <ds2p/core/linalg/rows.h>
+#include <ds2p/kernels/ops/tensor_views.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 constexpr double kUsesInWindow = 24;
@@ -241,4 +242,4 @@ double TrainingSchedule::progress() const {
   return seen_ / (seen_ + windows_left * window_);
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

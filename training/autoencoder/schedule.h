@@ -6,14 +6,14 @@
 #include <optional>
 #include <string>
 
-#include <ds2p/core/runtime/plateau.h>
-#include <ds2p/core/runtime/state.h>
-#include <ds2p/core/shape.h>
+#include <ds2p/algorithms/method_options.h>
+#include <ds2p/core/learning/plateau.h>
+#include <ds2p/core/model.h>
 #include <ds2p/core/sparse_codes.h>
-#include <ds2p/training/autoencoder/autoencoder_options.h>
+#include <ds2p/core/storage/state.h>
 #include <ds2p/training/autoencoder/debiasing.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 
 /// Sums over the samples of one or more batches.
 struct Usage {
@@ -89,4 +89,4 @@ class TrainingSchedule {
   std::optional<std::string> converged_;
 };
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include <ds2p/models/unroll.h>
+#include <ds2p/kernels/ops/pace.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 // Lengths are in units of 1/pace iterations.
@@ -56,4 +56,4 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
   return unroll;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

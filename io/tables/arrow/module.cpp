@@ -12,7 +12,7 @@
 #include <ds2p/core/error.h>
 #include <ds2p/io/tables/arrow_module.h>
 
-namespace ds2p {
+namespace ds2p::internal {
 namespace {
 
 using arrow::csv::BlockParser;
@@ -199,4 +199,4 @@ const ArrowModule* ds2p_arrow_module() {
   return &module;
 }
 
-}  // namespace ds2p
+}  // namespace ds2p::internal

@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/coders/inverse_factor-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// What a fit is drawn from.
 template <typename T>
@@ -269,7 +269,7 @@ void append_code(Support atoms, const Value& value, CodeBlock<T>& block) {
   block.values.resize(first + count);
 }
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

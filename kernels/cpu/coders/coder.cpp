@@ -19,7 +19,7 @@
 #include <ds2p/kernels/cpu/coders/thresholding-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Calls `encode(state, block, codes)` on each group of rows. A thread makes its `State` once, from `arguments`.
@@ -138,11 +138,11 @@ void reconstruct_rows(SparseView<T> codes, MatrixView<const T> dictionary, Matri
 }
 
 }  // namespace
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 template <typename T>
 std::shared_ptr<const Coder<T>> make_coder(MatrixView<const T> dictionary, int64_t expected_signals) {
@@ -169,5 +169,5 @@ template CodeBlocks<double> refit(MatrixView<const double>, const Batch<double>&
 template void reconstruct(SparseView<float>, MatrixView<const float>, MatrixView<float>);
 template void reconstruct(SparseView<double>, MatrixView<const double>, MatrixView<double>);
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu
 #endif

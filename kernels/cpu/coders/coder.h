@@ -8,7 +8,7 @@
 #include <ds2p/core/coder_options.h>
 #include <ds2p/kernels/cpu/views.h>
 
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 /// The codes of consecutive signals, with the indices of each in ascending order.
 template <typename T>
@@ -53,4 +53,4 @@ template <typename T>
 template <typename T>
 void reconstruct(SparseView<T> codes, MatrixView<const T> dictionary, MatrixView<T> signals);
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu

@@ -23,7 +23,7 @@
 #include <ds2p/kernels/cpu/simd/scaling-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Signals that share each pass over the dictionary.
 inline constexpr int64_t kGroupSize = int64_t{8} * kTileRows;
@@ -188,7 +188,7 @@ class SignalGroup {
   std::array<Signal<T>, kGroupSize> signals_{};
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

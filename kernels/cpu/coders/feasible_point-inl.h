@@ -12,7 +12,7 @@
 #include <ds2p/kernels/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Entries are by slot, and multiplied by their signs. If each target minimises the objective for those signs, no move
 /// raises it, in whatever order rounding lets atoms come and go.
@@ -63,7 +63,7 @@ class FeasiblePoint {
   PaddedRow<T> target_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -17,7 +17,7 @@
 #include <ds2p/kernels/cpu/coders/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Combines the active atoms' rows of the Gram matrix. Signals go one by one, so that those rows stay in the cache.
 template <typename T, typename Method>
@@ -138,7 +138,7 @@ class DirectForm {
   std::array<T*, kGroupSize> outputs_{};
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

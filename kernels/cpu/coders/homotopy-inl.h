@@ -18,7 +18,7 @@
 #include <ds2p/kernels/cpu/coders/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 template <typename T>
 class Homotopy {
@@ -222,7 +222,7 @@ class Homotopy {
   T target_energy_ = 0;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/scaling-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Holds M with MᵀM = G⁻¹: row i of M combines the atoms into vector i of an orthonormal basis of their span. Unlike
 /// substitution in a Cholesky factor, products with M have no serial chain, and M need not stay triangular.
@@ -143,7 +143,7 @@ class InverseFactor {
   T distance_ = 0;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

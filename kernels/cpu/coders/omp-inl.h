@@ -15,7 +15,7 @@
 #include <ds2p/kernels/cpu/coders/pursuit-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 template <typename T>
 class Omp {
@@ -146,7 +146,7 @@ class Omp {
   T least_gain_ = 0;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/coders/dictionary-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// The part of each correlation that counts: its magnitude, or its value if codes are non-negative, less its possible
 /// rounding error. So no copy of an active atom is ever chosen.
@@ -137,7 +137,7 @@ class Pursuit {
   T turnover_ = 0;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

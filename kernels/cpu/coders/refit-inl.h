@@ -15,7 +15,7 @@
 #include <ds2p/kernels/cpu/coders/dictionary-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Works on copies of just the atoms that a row names, so the size of the dictionary costs nothing.
 template <typename T>
@@ -80,7 +80,7 @@ class Refitter {
   ActiveSet<T> fit_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

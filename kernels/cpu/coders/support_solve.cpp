@@ -12,7 +12,7 @@
 #include <ds2p/kernels/cpu/coders/inverse_factor-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 void solve_block(MatrixView<const double> atoms, double ridge, SparseView<double> sides, const Block& block,
@@ -46,15 +46,15 @@ void solve_rows(MatrixView<const double> dictionary, double ridge, SparseView<do
 }
 
 }  // namespace
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 void solve_on_supports(MatrixView<const double> dictionary, double ridge, SparseView<double> sides, double* solutions) {
   HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(solve_rows)(dictionary, ridge, sides, solutions);
 }
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu
 #endif

@@ -15,7 +15,7 @@
 #include <ds2p/kernels/cpu/coders/dictionary-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 template <typename T>
 class Thresholding {
@@ -103,7 +103,7 @@ class Thresholding {
   std::vector<int32_t> kept_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #endif
 
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 /// Asks for huge pages behind memory not yet touched, which spares a large matrix most page faults and TLB misses.
 inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
@@ -19,4 +19,4 @@ inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] si
 #endif
 }
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu

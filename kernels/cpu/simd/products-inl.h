@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Rows that the micro-kernel computes at once.
 inline constexpr int kTileRows = 6;
@@ -195,7 +195,7 @@ void dots(const T* input, MatrixView<const T> matrix, Support rows, T* output) {
   }
 }
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

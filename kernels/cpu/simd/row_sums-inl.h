@@ -14,7 +14,7 @@
 #include <ds2p/kernels/cpu/simd/products-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// A matrix that starts as zero and stores only the rows that were added to.
 template <typename T>
@@ -69,7 +69,7 @@ class RowSums {
   hwy::AlignedFreeUniquePtr<T[]> storage_;  // NOLINT(modernize-avoid-c-arrays): Highway's owner of an array.
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -13,7 +13,7 @@
 #include <ds2p/kernels/cpu/simd/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 template <typename T>
 inline constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
@@ -90,7 +90,7 @@ HWY_INLINE Best<T> find_best(int64_t count, const Scores& scores) {
   return {hn::GetLane(top), static_cast<int32_t>(hn::ReduceMin(index_tag, winners))};
 }
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Throws an InputError for the first entry that is neither finite nor missing.
 template <typename T>
@@ -70,7 +70,7 @@ HWY_INLINE T saturate(double value) {
   return static_cast<T>(std::min<double>(value, std::numeric_limits<T>::max()));
 }
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -13,7 +13,7 @@
 #include <ds2p/kernels/cpu/simd/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// True for NaN too, which must spread rather than vanish.
 template <typename V>
@@ -126,7 +126,7 @@ int64_t total_support(const SparseRows<T>& rows, Support picked) {
   return total;
 }
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <hwy/targets.h>
 
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 std::string_view simd_target() { return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()); }
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu

@@ -13,7 +13,7 @@
 #include <ds2p/kernels/cpu/unroll/unroll_forward-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kForwardTile = int64_t{4} * kTileRows;
@@ -50,7 +50,9 @@ class SimdUnroll final : public Unroll<T> {
     std::vector<std::unique_ptr<BackwardPass<T>>> passes(worker_count());
     const auto reverse = [&](const Block& block, int worker) HWY_ATTR {
       auto& pass = passes[worker];
-      if (!pass) pass = std::make_unique<BackwardPass<T>>(network_, tapes_, code_gradients, tile, window);
+      if (!pass)
+        pass = std::make_unique<BackwardPass<T>>(network_, tapes_, code_gradients, tile, window,
+                                                 gradients.numbers.momenta.data != nullptr);
       BlockGradients<T> sums(gradients);
       for (int64_t begin = block.begin; begin < block.end; begin += tile) {
         pass->run(begin, std::min(begin + tile, block.end), gradients.signals, sums);
@@ -86,11 +88,11 @@ std::unique_ptr<Unroll<T>> make_simd_unroll(const UnrollProblem<T>& problem) {
 }
 
 }  // namespace
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 std::unique_ptr<Unroll<float>> make_unroll(const UnrollProblem<float>& problem) {
   HWY_EXPORT_T(kTargets, make_simd_unroll<float>);
@@ -102,5 +104,5 @@ std::unique_ptr<Unroll<double>> make_unroll(const UnrollProblem<double>& problem
   return HWY_DYNAMIC_DISPATCH_T(kTargets)(problem);
 }
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu
 #endif

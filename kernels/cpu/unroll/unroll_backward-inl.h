@@ -4,6 +4,7 @@
 ///     outward:  push_ℓ = −c_ℓ·u_ℓ′ where u_ℓ ≠ 0;   e_ℓ′ = push_ℓ·D_ℓ;   u_(ℓ+1)′ = −e_ℓ′
 ///     inward:   h_ℓ′ = e_(ℓ−1)′ − push_ℓ/c_ℓ + h_(ℓ+1)′·D_ℓᵀ
 ///     D_ℓ′ += push_ℓᵀ·e_ℓ + h_ℓᵀ·h_(ℓ+1)′;   θ_ℓ′ = ⟨sign(u_ℓ), push_ℓ⟩/c_ℓ
+///     c_ℓ′ = ⟨push_ℓ, h_ℓ − u_ℓ − θ_ℓ·sign(u_ℓ)⟩/c_ℓ²;   β′ = ⟨p′, x⁺ − x⟩
 #if defined(DS2P_KERNELS_CPU_UNROLL_BACKWARD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef DS2P_KERNELS_CPU_UNROLL_BACKWARD_INL_H
 #undef DS2P_KERNELS_CPU_UNROLL_BACKWARD_INL_H
@@ -24,16 +25,21 @@
 #include <ds2p/kernels/cpu/unroll/unroll_tape-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// One block's share of the gradients that sum over samples.
 template <typename T>
 struct BlockGradients {
   std::vector<std::optional<RowSums<T>>> dictionaries;
+  // With a column an iteration, and no rows if they are not wanted.
+  PaddedMatrix<T> steps;
   PaddedMatrix<T> thresholds;
+  PaddedMatrix<T> momenta;
 
   explicit BlockGradients(const UnrollGradients<T>& total)
-      : thresholds(total.thresholds.columns, total.thresholds.rows) {
+      : steps(total.numbers.steps.columns, total.numbers.steps.rows),
+        thresholds(total.numbers.thresholds.columns, total.numbers.thresholds.rows),
+        momenta(total.numbers.momenta.columns, total.numbers.momenta.rows) {
     for (const MatrixView<T>& view : total.dictionaries) {
       dictionaries.emplace_back();
       if (view.data != nullptr) dictionaries.back().emplace(view.rows, view.columns);
@@ -43,7 +49,15 @@ struct BlockGradients {
   void add_to(const UnrollGradients<T>& total) const {
     for (int64_t l = 0; l < std::ssize(dictionaries); ++l) {
       if (const auto& sums = dictionaries[l]) sums->add_to(total.dictionaries[l]);
-      for (int64_t k = 0; k < thresholds.columns(); ++k) total.thresholds.row(k)[l] += thresholds.row(l)[k];
+    }
+    add_transposed(steps, total.numbers.steps);
+    add_transposed(thresholds, total.numbers.thresholds);
+    add_transposed(momenta, total.numbers.momenta);
+  }
+
+  static void add_transposed(const PaddedMatrix<T>& part, MatrixView<T> total) {
+    for (int64_t k = 0; k < total.rows; ++k) {
+      for (int64_t l = 0; l < total.columns; ++l) total.row(k)[l] += part.row(l)[k];
     }
   }
 };
@@ -70,7 +84,7 @@ template <typename T>
 class BackwardPass {
  public:
   BackwardPass(const Network<T>& network, const std::vector<Tape<T>>& tapes,
-               const std::vector<MatrixView<const T>>& code_gradients, int64_t tile, int64_t window)
+               const std::vector<MatrixView<const T>>& code_gradients, int64_t tile, int64_t window, bool of_momenta)
       : network_(network),
         tapes_(tapes),
         code_gradients_(code_gradients),
@@ -79,6 +93,8 @@ class BackwardPass {
         point_gradient_(tile, network.layers.front().atoms()),
         carried_(tile, network.layers.front().atoms()),
         older_(2, network.layers.front().atoms()),
+        moves_(of_momenta ? tile * window : 0, network.layers.front().atoms()),
+        of_momenta_(of_momenta),
         windows_(tile),
         live_(tile),
         fading_(tile) {
@@ -107,8 +123,9 @@ class BackwardPass {
         for (const auto& frames : windows_) {
           if (t < std::ssize(frames)) picked_.push_back(frames[t]);
         }
-        reverse_outward(signal_gradients, sums.thresholds);
+        reverse_outward(signal_gradients, sums);
         reverse_inward();
+        if (of_momenta_) add_momentum_gradients(sums.momenta.row(0));
       }
       for (int64_t l = 0; l < network_.depth(); ++l) {
         if (auto& dictionary = sums.dictionaries[l]) add_dictionary_gradient(l, *dictionary);
@@ -190,15 +207,23 @@ class BackwardPass {
         add(i, is_nonzero(hn::Or(before, after)));
       }
     });
+    if (of_momenta_) {
+      for (const int32_t i : live)
+        hn::Store(hn::Sub(hn::Load(tag, later + i), hn::Load(tag, earlier + i)), tag, moves_.row(frame) + i);
+    }
     tape.read(index + 2, live, frames_.codes.front().row(frame));
     recent_ = {later, frames_.codes.front().row(frame)};
   }
 
-  void reverse_outward(MatrixView<T> signal_gradients, PaddedMatrix<T>& threshold_gradients) {
+  void reverse_outward(MatrixView<T> signal_gradients, BlockGradients<T>& sums) {
     for (int64_t l = 0; l < network_.depth(); ++l) {
       for (const int32_t f : picked_) {
         const T signed_sum = l == 0 ? push_deepest(f) : push_upper(l, f);
-        threshold_gradients.row(l)[frames_.iteration[f]] += signed_sum / network_.step(l);
+        const int64_t k = frames_.iteration[f];
+        const T step = network_.step(k, l);
+        sums.thresholds.row(l)[k] += signed_sum / step;
+        if (sums.steps.columns() > 0)
+          sums.steps.row(l)[k] += (push_along_change(l, f) - network_.threshold(k, l) * signed_sum) / (step * step);
       }
       const Layer<T>& layer = network_.layers[l];
       if (!layer.is_gram()) layer.apply(push_[l], picked_, upper_gradient_[l], frames_.scratch);
@@ -210,12 +235,41 @@ class BackwardPass {
     }
   }
 
+  // ⟨push, h − u⟩
+  [[nodiscard]] T push_along_change(int64_t l, int32_t frame) const {
+    const Tag<T> tag;
+    Vector<T> sum = hn::Zero(tag);
+    const auto add = [&](int64_t i) HWY_ATTR {
+      const Vector<T> change = hn::Sub(hn::Load(tag, frames_.hidden[l].values.row(frame) + i),
+                                       hn::Load(tag, frames_.codes[l].row(frame) + i));
+      sum = hn::MulAdd(hn::Load(tag, push_[l].values.row(frame) + i), change, sum);
+    };
+    if (l == 0) {
+      for (const int32_t i : live_[slot_of(frame)]) add(i);
+    } else {
+      for (int64_t i = 0; i < network_.layers[l].atoms(); i += kLanes<T>) add(i);
+    }
+    return hn::ReduceSum(tag, sum);
+  }
+
+  // A frame's point came from the iteration before. The first on the tape is a constant.
+  void add_momentum_gradients(T* by_iteration) const {
+    const Tag<T> tag;
+    for (const int32_t f : picked_) {
+      if (tape_index(f) == 0) continue;
+      Vector<T> sum = hn::Zero(tag);
+      for (const int32_t i : live_[slot_of(f)])
+        sum = hn::MulAdd(hn::Load(tag, point_gradient_.row(slot_of(f)) + i), hn::Load(tag, moves_.row(f) + i), sum);
+      by_iteration[frames_.iteration[f] - 1] += hn::ReduceSum(tag, sum);
+    }
+  }
+
   // Lets a gradient through layer ℓ's threshold. `visit(pass)` calls `pass(i, −u′)` for each vector that may be active.
   // Returns ⟨sign(u), push⟩.
   template <typename Visit>
   HWY_INLINE T push_through(int64_t l, int32_t frame, const Visit& visit) {
     const Tag<T> tag;
-    const Vector<T> step = hn::Set(tag, network_.step(l));
+    const Vector<T> step = hn::Set(tag, network_.step(frames_.iteration[frame], l));
     const T* codes = frames_.codes[l].row(frame);
     T* pushed = push_[l].values.row(frame);
     Vector<T> signed_sum = hn::Zero(tag);
@@ -269,8 +323,8 @@ class BackwardPass {
     const Tag<T> tag;
     for (int64_t l = network_.depth() - 1; l >= 0; --l) {
       return_through(l);
-      const Vector<T> inverse_step = hn::Set(tag, 1 / network_.step(l));
       for (const int32_t f : picked_) {
+        const Vector<T> inverse_step = hn::Set(tag, 1 / network_.step(frames_.iteration[f], l));
         const T* returned = returned_[l].row(f);
         const T* pushed = push_[l].values.row(f);
         const auto own_part = [&](int64_t i) HWY_ATTR {
@@ -344,6 +398,8 @@ class BackwardPass {
   PaddedMatrix<T> carried_;         // The rest of x′.
 
   PaddedMatrix<T> older_;  // The two codes before a window.
+  PaddedMatrix<T> moves_;  // For each frame, the x⁺ − x that its point was extrapolated along.
+  bool of_momenta_;
   std::pair<const T*, const T*> recent_;
 
   // Lists of frames.
@@ -357,7 +413,7 @@ class BackwardPass {
   std::vector<Fading<T>> fading_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

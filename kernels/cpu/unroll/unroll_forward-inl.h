@@ -17,7 +17,7 @@
 #include <ds2p/kernels/cpu/unroll/unroll_tape-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// One thread's workspace. It takes a tile of samples through the iterations in step, one frame each, so that they
 /// share the dictionaries' trips through the cache.
@@ -37,7 +37,7 @@ class ForwardPass {
   void run(const Block& block, const std::vector<MatrixView<T>>& codes, Tape<T>* tapes) {
     const Recurrence& recurrence = network_.problem.recurrence;
     start(block);
-    for (int64_t k = 0; k < recurrence.iterations(); ++k) {
+    for (int64_t k = 0; k < recurrence.iterations; ++k) {
       if (k == 0 || k == recurrence.wake_at()) wake(block.size());
       if (awake_.empty()) continue;
       if (k % kIterationsBetweenChecks == 0) check_deadline();
@@ -98,7 +98,7 @@ class ForwardPass {
     const Recurrence& recurrence = network_.problem.recurrence;
     for (const int32_t f : awake_) frames_.iteration[f] = k;
     frames_.descend(network_, awake_);
-    correlate(network_.threshold(k, 0) / network_.step(0));
+    correlate(network_.threshold(k, 0) / network_.step(k, 0));
     const auto small = static_cast<T>(recurrence.tolerance) * network_.threshold(k, 0);
     restless_.clear();
     for (const int32_t f : awake_) {
@@ -129,7 +129,7 @@ class ForwardPass {
     const Tag<T> tag;
     const Vector<T> low = hn::Set(tag, network_.lower_threshold(k, 0));
     const Vector<T> high = hn::Set(tag, network_.threshold(k, 0));
-    const Vector<T> step = hn::Set(tag, network_.step(0));
+    const Vector<T> step = hn::Set(tag, network_.step(k, 0));
     const Vector<T> momentum = hn::Set(tag, network_.momentum(k));
     const T* correlations = correlations_.row(frame);
     T* p = point().values.row(frame);
@@ -160,7 +160,7 @@ class ForwardPass {
   std::vector<int32_t> stale_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

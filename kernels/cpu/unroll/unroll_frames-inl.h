@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/unroll/unroll_layer-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// A problem with its dictionaries prepared.
 template <typename T>
@@ -33,9 +33,11 @@ struct Network {
   }
 
   [[nodiscard]] int64_t depth() const { return std::ssize(layers); }
-  [[nodiscard]] T step(int64_t layer) const { return static_cast<T>(problem.recurrence.steps[layer]); }
-  [[nodiscard]] T momentum(int64_t iteration) const { return static_cast<T>(problem.recurrence.momenta[iteration]); }
-  [[nodiscard]] T threshold(int64_t iteration, int64_t layer) const { return problem.thresholds.row(iteration)[layer]; }
+  [[nodiscard]] T step(int64_t iteration, int64_t layer) const { return problem.numbers.steps.row(iteration)[layer]; }
+  [[nodiscard]] T momentum(int64_t iteration) const { return *problem.numbers.momenta.row(iteration); }
+  [[nodiscard]] T threshold(int64_t iteration, int64_t layer) const {
+    return problem.numbers.thresholds.row(iteration)[layer];
+  }
   [[nodiscard]] T lower_threshold(int64_t iteration, int64_t layer) const {
     return layer < problem.recurrence.nonnegative_layers ? -std::numeric_limits<T>::infinity()
                                                          : -threshold(iteration, layer);
@@ -121,7 +123,7 @@ struct Frames {
   // Turns correlations into codes. They are in `codes`, except in Gram form, where the excess already is them.
   void threshold(const Network<T>& network, int64_t layer, int64_t frame) {
     const Tag<T> tag;
-    const Vector<T> step = hn::Set(tag, network.step(layer));
+    const Vector<T> step = hn::Set(tag, network.step(iteration[frame], layer));
     const Vector<T> low = hn::Set(tag, network.lower_threshold(iteration[frame], layer));
     const Vector<T> high = hn::Set(tag, network.threshold(iteration[frame], layer));
     const T* h = hidden[layer].values.row(frame);
@@ -137,7 +139,7 @@ struct Frames {
   }
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/sparse_rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// Most rows that one call of a layer takes.
 inline constexpr int64_t kMaxFrames = 72;
@@ -209,7 +209,7 @@ class Layer {
   std::vector<Entry> entries_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -13,7 +13,7 @@
 #include <ds2p/kernels/cpu/unroll/unroll_layer-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// An inactive atom d stays at zero while |⟨e, d⟩| ≤ level, for the excess e. Let e₀ and level₀ be those of the last
 /// full correlation, and ρ = level/level₀. An atom that had |⟨e₀, d⟩| ≤ κ·level₀ now has
@@ -82,7 +82,7 @@ class Screen {
   size_t live_count_ = 0;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

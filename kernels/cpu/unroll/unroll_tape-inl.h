@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/sparse_rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 
 /// A sequence of sparse rows, each kept as one bit an atom and the values of the active atoms.
 /// For one sample it holds the point p and the codes x before the first differentiated iteration, then x after each.
@@ -101,7 +101,7 @@ class Tape {
   std::map<int64_t, std::vector<T>> frames_;
 };
 
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

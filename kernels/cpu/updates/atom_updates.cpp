@@ -16,7 +16,7 @@
 #include <ds2p/kernels/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace ds2p::cpu::HWY_NAMESPACE {
+namespace ds2p::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 // Returns false, and leaves the row, if it has no direction.
@@ -112,11 +112,11 @@ void ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnega
 }
 
 }  // namespace
-}  // namespace ds2p::cpu::HWY_NAMESPACE
+}  // namespace ds2p::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 template <typename T>
 void AtomUpdates<T>::add_code_gram(SparseView<T> codes, SparseView<T> users, MatrixView<T> gram) {
@@ -148,5 +148,5 @@ void AtomUpdates<T>::ksvd_sweep(SparseView<T> users, MatrixView<const T> residua
 template struct AtomUpdates<float>;
 template struct AtomUpdates<double>;
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu
 #endif

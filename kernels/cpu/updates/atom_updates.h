@@ -3,7 +3,7 @@
 
 #include <ds2p/kernels/cpu/views.h>
 
-namespace ds2p::cpu {
+namespace ds2p::internal::cpu {
 
 template <typename T>
 struct AtomUpdates {
@@ -19,4 +19,4 @@ struct AtomUpdates {
   static void ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative, MatrixView<T> atoms);
 };
 
-}  // namespace ds2p::cpu
+}  // namespace ds2p::internal::cpu

@@ -1,0 +1,20 @@
+/// The learner behind each `Method`.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <ds2p/core/learning/learner.h>
+#include <ds2p/training/learn_options.h>
+
+namespace ds2p::internal {
+
+[[nodiscard]] bool is_pipeline(Method method);
+[[nodiscard]] int64_t stages_of(const LearnOptions& options);
+
+/// `options` are resolved and have a sparsity, and `data` has been divided by `scale`. `start` has unit atoms of the
+/// type to compute in; for a pipeline it may be empty.
+[[nodiscard]] std::unique_ptr<Learner> method_learner(const LearnOptions& options, const Source& data, double scale,
+                                                      Dictionaries start);
+
+}  // namespace ds2p::internal
