@@ -1,6 +1,7 @@
 #include <ds2p/imaging/patches/canvas.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -10,6 +11,31 @@
 #include <ds2p/data/patches.h>
 
 namespace ds2p::internal {
+namespace {
+
+// Takes each channel's mean from a patch, and writes the means along `line`, a row of the patch.
+template <int64_t Channels>
+void centre(int64_t size, float* __restrict patch, float* __restrict line) {
+  // Whole pixels in whole vectors, so that a lane keeps to one channel.
+  constexpr int64_t kLanes = 12;
+  const int64_t count = size * size * Channels;
+  const int64_t whole = count - count % kLanes;
+  std::array<float, kLanes> lanes{};
+  for (int64_t i = 0; i < whole; i += kLanes) {
+#pragma omp simd
+    for (int64_t j = 0; j < kLanes; ++j) lanes[j] += patch[i + j];
+  }
+  std::array<float, Channels> mean{};
+  for (int64_t j = 0; j < kLanes; ++j) mean[j % Channels] += lanes[j];
+  for (int64_t i = whole; i < count; ++i) mean[i % Channels] += patch[i];
+  for (float& value : mean) value /= static_cast<float>(size * size);
+  for (int64_t i = 0; i < count; i += Channels) {
+    for (int64_t j = 0; j < Channels; ++j) patch[i + j] -= mean[j];
+  }
+  for (int64_t pixel = 0; pixel < size; ++pixel) std::ranges::copy(mean, line + pixel * Channels);
+}
+
+}  // namespace
 
 void check_image(const at::Tensor& image) {
   constexpr int64_t kLeastImageSide = 4;
@@ -39,26 +65,12 @@ at::Tensor lattice_corners(const at::Tensor& image, int64_t size, int64_t step) 
 }
 
 CentredPatches::CentredPatches(const at::Tensor& image, int64_t size, const at::Tensor& corners)
-    : values(cut_patches(image, size, corners)), means(image.new_zeros({corners.size(0), size * image.size(2)})) {
-  const int64_t channels = image.size(2);
-  const int64_t length = size * channels;
-  const auto pixels = static_cast<float>(size * size);
-  auto* __restrict patch = values.data_ptr<float>();
-  auto* __restrict line = means.data_ptr<float>();
-  // Whole rows at a time, so that the loops over them vectorise however many channels there are.
-  for (int64_t left = corners.size(0); left > 0; --left, patch += size * length, line += length) {
-    for (int64_t row = 0; row < size; ++row) {
-      for (int64_t j = 0; j < length; ++j) line[j] += patch[row * length + j];
-    }
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      float sum = 0;
-      for (int64_t j = channel; j < length; j += channels) sum += line[j];
-      for (int64_t j = channel; j < length; j += channels) line[j] = sum / pixels;
-    }
-    for (int64_t row = 0; row < size; ++row) {
-      for (int64_t j = 0; j < length; ++j) patch[row * length + j] -= line[j];
-    }
-  }
+    : values(cut_patches(image, size, corners)), means(image.new_empty({corners.size(0), size * image.size(2)})) {
+  const auto centre_one = image.size(2) == 1 ? centre<1> : centre<3>;
+  auto* patches = values.data_ptr<float>();
+  auto* lines = means.data_ptr<float>();
+  for (int64_t i = 0, count = corners.size(0), length = means.size(1); i < count; ++i)
+    centre_one(size, patches + i * size * length, lines + i * length);
 }
 
 Canvas::Canvas(const at::Tensor& image, const at::Tensor& taper, int64_t first_corner, int64_t last_corner)
