@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include <ATen/ATen.h>
 
@@ -40,16 +41,18 @@ at::Tensor continuation(const UnrollOptions& options, const at::Tensor& lambda) 
       .clamp_min(1);
 }
 
-// To look at values on another device would make the host wait for it.
-bool is_seen_to_be(const at::Tensor& flags) { return flags.is_cpu() && flags.any().item<bool>(); }
+// Infinite on another device, since looking there would make the host wait for it.
+double least_seen(const at::Tensor& values) {
+  return values.is_cpu() ? values.detach().min().item<double>() : std::numeric_limits<double>::infinity();
+}
 
 // [layers]
 at::Tensor checked_lambda(const UnrollOptions& options, int64_t depth, const at::Tensor& lambda) {
   validate(options, "unroll");
-  const at::Tensor given = at::tensor(lambda_by_layer(options.lambda, depth));
-  if (!lambda.defined()) return given;
+  const std::vector<double> given = lambda_by_layer(options.lambda, depth);
+  if (!lambda.defined()) return at::tensor(given);
   require(lambda.dim() == 1 && lambda.size(0) == depth, "lambda must hold one value for each of {} layers", depth);
-  require(!is_seen_to_be(lambda < 0), "lambda must not be negative");
+  require(!(least_seen(lambda) < 0), "lambda must not be negative");
   return lambda;
 }
 
@@ -60,7 +63,7 @@ Unroll by_formula(const UnrollOptions& options, const std::vector<double>& steps
   // θ_ℓ = λ_ℓ·c_ℓ ⋯ c_L. With c_ℓ alone, the iteration would solve another problem.
   const at::Tensor products = sizes.flip(0).cumprod(0).flip(0).to(multiples.device());
   const double cap = options.momentum.value_or(steps.size() == 1 ? 1 : damped_momentum(unroll_pace(steps)));
-  return {.steps = sizes.repeat({options.iterations, 1}),
+  return {.steps = sizes.expand({options.iterations, -1}).contiguous(),
           .thresholds = at::outer(multiples, products).to(type) * lambda.to(type),
           .momenta = at::tensor(fista_momenta(options.iterations, cap)),
           .nonnegative_layers = nonnegative_layers(options.nonnegative, std::ssize(steps)),
@@ -77,8 +80,8 @@ void check_numbers(const Unroll& numbers, int64_t depth) {
   for (const at::Tensor& table : {numbers.steps, numbers.thresholds})
     require(table.defined() && table.sizes().equals(shape), "steps and thresholds must be [{} iterations, {} layers]",
             shape[0], depth);
-  require(!is_seen_to_be(numbers.steps <= 0), "steps must be above 0");
-  require(!is_seen_to_be(numbers.thresholds < 0), "thresholds must not be negative");
+  require(!(least_seen(numbers.steps) <= 0), "steps must be above 0");
+  require(!(least_seen(numbers.thresholds) < 0), "thresholds must not be negative");
   validate(numbers.tolerance, "tolerance", AtLeast{0});
   validate(numbers.gradient_steps, "gradient_steps", AtLeast{0});
 }

@@ -90,19 +90,19 @@ void add_mixtures(Page& page, const std::vector<Run>& runs) {
   page.heading("What deep atoms are made of");
   page.note(
       "Some atoms of each inner layer, the more used first, as sums of atoms of the next. Atoms are counted from 0.");
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const Model& model = runs[i].saved.model;
+  for (const Run& run : runs) {
+    const Model& model = run.saved.model;
     for (int64_t l = 0; l + 1 < model.depth(); ++l) {
       page.subheading(
-          fmt::format("{}: {} from {}", runs[i].summary.name, model.span(l).label(), model.span(l + 1).label()));
-      const at::Tensor uses = uses_of(model, runs[i].examples, l);
+          fmt::format("{}: {} from {}", run.summary.name, model.span(l).label(), model.span(l + 1).label()));
+      const at::Tensor uses = uses_of(model, run.examples, l);
       const at::Tensor order = uses.defined() ? uses.argsort(/*stable=*/true, 0, /*descending=*/true)
                                               : at::arange(model.dictionaries[l].size(0));
       const at::Tensor parts = signals_of(model, l + 1);
       const int64_t count = std::min(kDissectedAtoms, order.size(0));
       for (int64_t k = 1; k <= count; ++k) {
         const auto atom = order[k * order.size(0) / (count + 1)].item<int64_t>();
-        page.strip(dissection(atom, model.dictionaries[l][atom], parts, patch_of(runs[i])));
+        page.strip(dissection(atom, model.dictionaries[l][atom], parts, patch_of(run)));
       }
     }
   }
@@ -160,12 +160,12 @@ void add_reconstructions(Page& page, const std::vector<Run>& runs) {
   page.note(
       "Held-out samples, if there are any, after preprocessing and with the common coder. The error is the squared "
       "residual over the squared signal. Charts show up to 256 features.");
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const Examples& own = runs[i].examples;
+  for (const Run& run : runs) {
+    const Examples& own = run.examples;
     if (!own.signals.defined()) continue;
-    const std::string& name = runs[i].summary.name;
+    const std::string& name = run.summary.name;
     const int64_t count = own.signals.size(0);
-    if (!patch_of(runs[i])) {
+    if (!patch_of(run)) {
       page.add(reconstruction_chart(name + ": the median sample", own, count / 2));
       page.add(reconstruction_chart(name + ": the worst sample", own, count - 1));
       continue;
@@ -175,8 +175,8 @@ void add_reconstructions(Page& page, const std::vector<Run>& runs) {
     std::vector<Picture> rebuilt;
     for (int64_t row = 0; row < count; ++row) {
       const at::Tensor scale = at::stack({own.signals[row], own.reconstructions[row]});
-      samples.push_back(glyph(own.signals[row], scale, patch_of(runs[i]), "sample", ""));
-      rebuilt.push_back(glyph(own.reconstructions[row], scale, patch_of(runs[i]), error_of(own, row), ""));
+      samples.push_back(glyph(own.signals[row], scale, patch_of(run), "sample", ""));
+      rebuilt.push_back(glyph(own.reconstructions[row], scale, patch_of(run), error_of(own, row), ""));
     }
     page.strip(samples);
     page.strip(rebuilt);
