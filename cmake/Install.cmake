@@ -23,7 +23,7 @@ if(DS2P_BUILD_PROGRAM)
   install(TARGETS ds2p_program RUNTIME DESTINATION bin)
   # They keep the checkout's layout, so the configs' relative paths hold. The build folder has the same layout.
   install(DIRECTORY configs docs DESTINATION share/ds2p)
-  install(DIRECTORY assets/photographs DESTINATION share/ds2p/data)
+  install(DIRECTORY assets/photographs DESTINATION share/ds2p/assets)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ds2p)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/ds2p/configs SYMBOLIC)
 endif()
