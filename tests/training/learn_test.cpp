@@ -120,7 +120,9 @@ TEST(Limits, CountPerStageAndLeaveTimeForEveryLayer) {
   EXPECT_EQ(learn(instance.signals, instance.options(Method::kAltMinBackward, {.steps = 2})).summary.steps, 12);
   EXPECT_EQ(learn(instance.signals, instance.options(Method::kAutoencoder, {.epochs = 1})).summary.steps, 3 + 24);
   const Learnt hurried = learn(instance.signals, instance.options(Method::kAltMinForward, {.seconds = 1e-9}));
-  EXPECT_EQ(hurried.summary.steps, 6);
+  // Whether a stage finishes its one step depends on the machine.
+  EXPECT_THAT(hurried.summary.stages, testing::Each(testing::Field(&StageSummary::steps, testing::Le(1))));
+  EXPECT_EQ(hurried.summary.stop(), Stop::kTimeLimit);
   EXPECT_EQ(hurried.model.depth(), 3);
 }
 
