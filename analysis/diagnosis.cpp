@@ -114,17 +114,17 @@ size_t doubted_count(const DoubtfulAtoms& layer) {
   return atoms.size();
 }
 
-std::string numbered(std::string_view noun, const std::vector<int64_t>& places, size_t shown = 3) {
-  return fmt::format("{}{} {}{}", noun, places.size() > 1 ? "s" : "", fmt::join(places | std::views::take(shown), ", "),
-                     places.size() > shown ? fmt::format(" and {} more", places.size() - shown) : "");
+std::string numbered(std::string_view noun, const std::vector<int64_t>& places) {
+  return listed(noun, places | std::views::transform([](int64_t place) { return std::to_string(place); }) |
+                          std::ranges::to<std::vector>());
 }
 
-// "layer 3's atoms 7, 19", or nothing if the upper layers are pinned down.
+// "layer 3's atoms 7 and 19", or nothing if the upper layers are pinned down.
 std::string ambiguous_upper_atoms(const std::vector<DoubtfulAtoms>& layers) {
   std::vector<std::string> parts;
   for (const DoubtfulAtoms& layer : std::span(layers).subspan(1)) {
     if (!layer.ambiguous.empty())
-      parts.push_back(fmt::format("{} of {}", numbered("atom", layer.ambiguous, /*shown=*/5), layer.span.label()));
+      parts.push_back(fmt::format("{} of {}", numbered("atom", layer.ambiguous), layer.span.label()));
   }
   return fmt::to_string(fmt::join(parts, " and "));
 }

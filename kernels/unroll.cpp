@@ -41,9 +41,9 @@ at::Tensor continuation(const UnrollOptions& options, const at::Tensor& lambda) 
       .clamp_min(1);
 }
 
-// Infinite on another device, since looking there would make the host wait for it.
-double least_seen(const at::Tensor& values) {
-  return values.is_cpu() ? values.detach().min().item<double>() : std::numeric_limits<double>::infinity();
+// A tensor with a shape but no values passes any test.
+double least_of(const at::Tensor& values) {
+  return values.is_meta() ? std::numeric_limits<double>::infinity() : values.detach().min().item<double>();
 }
 
 // [layers]
@@ -52,7 +52,7 @@ at::Tensor checked_lambda(const UnrollOptions& options, int64_t depth, const at:
   const std::vector<double> given = lambda_by_layer(options.lambda, depth);
   if (!lambda.defined()) return at::tensor(given);
   require(lambda.dim() == 1 && lambda.size(0) == depth, "lambda must hold one value for each of {} layers", depth);
-  require(!(least_seen(lambda) < 0), "lambda must not be negative");
+  require(!(least_of(lambda) < 0), "lambda must not be negative");
   return lambda;
 }
 
@@ -80,10 +80,24 @@ void check_numbers(const Unroll& numbers, int64_t depth) {
   for (const at::Tensor& table : {numbers.steps, numbers.thresholds})
     require(table.defined() && table.sizes().equals(shape), "steps and thresholds must be [{} iterations, {} layers]",
             shape[0], depth);
-  require(!(least_seen(numbers.steps) <= 0), "steps must be above 0");
-  require(!(least_seen(numbers.thresholds) < 0), "thresholds must not be negative");
+  require(!(least_of(numbers.steps) <= 0), "steps must be above 0");
+  require(!(least_of(numbers.thresholds) < 0), "thresholds must not be negative");
   validate(numbers.tolerance, "tolerance", AtLeast{0});
   validate(numbers.gradient_steps, "gradient_steps", AtLeast{0});
+}
+
+// A formula's numbers need no check, which would make the host wait for their device.
+std::vector<at::Tensor> run_unchecked(const Unroll& numbers, const at::Tensor& signals, at::TensorList dictionaries) {
+  const at::Tensor rows = as_rows(signals, "signals", dictionaries.back().size(1), dictionaries.back());
+  require(numbers.backend != Backend::kFused || has_fused_unroll(rows),
+          "the fused backend takes float32 or float64 on the CPU, not {}", rows.toString());
+  const NoAutocast no_autocast;
+  const bool fused = numbers.backend != Backend::kReference && has_fused_unroll(rows) &&
+                     !has_tangent(rows, dictionaries) &&
+                     !has_tangent(numbers.steps, {numbers.thresholds, numbers.momenta});
+  std::vector<at::Tensor> codes = (fused ? fused_unroll : reference_unroll)(rows, dictionaries, numbers);
+  for (at::Tensor& layer : codes) layer = with_axes_of(signals, layer);
+  return codes;
 }
 
 }  // namespace
@@ -99,16 +113,8 @@ Unroll Unroll::of(const UnrollOptions& options, at::TensorList dictionaries, con
 
 std::vector<at::Tensor> Unroll::run(const at::Tensor& signals, at::TensorList dictionaries) const {
   check_stack(dictionaries);
-  const at::Tensor rows = as_rows(signals, "signals", dictionaries.back().size(1), dictionaries.back());
   check_numbers(*this, std::ssize(dictionaries));
-  require(backend != Backend::kFused || has_fused_unroll(rows),
-          "the fused backend takes float32 or float64 on the CPU, not {}", rows.toString());
-  const NoAutocast no_autocast;
-  const bool fused = backend != Backend::kReference && has_fused_unroll(rows) && !has_tangent(rows, dictionaries) &&
-                     !has_tangent(steps, {thresholds, momenta});
-  std::vector<at::Tensor> codes = (fused ? fused_unroll : reference_unroll)(rows, dictionaries, *this);
-  for (at::Tensor& layer : codes) layer = with_axes_of(signals, layer);
-  return codes;
+  return run_unchecked(*this, signals, dictionaries);
 }
 
 std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<double>& given) {
@@ -126,7 +132,7 @@ std::vector<double> step_sizes(at::TensorList dictionaries, const std::vector<do
 
 std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList dictionaries, const UnrollOptions& options,
                                const at::Tensor& lambda) {
-  if (!options.cascade) return Unroll::of(options, dictionaries, lambda).run(signals, dictionaries);
+  if (!options.cascade) return run_unchecked(Unroll::of(options, dictionaries, lambda), signals, dictionaries);
   check_stack(dictionaries);
   const int64_t depth = std::ssize(dictionaries);
   const at::Tensor weights = checked_lambda(options, depth, lambda);
@@ -138,7 +144,7 @@ std::vector<at::Tensor> unroll(const at::Tensor& signals, at::TensorList diction
   for (int64_t l = depth - 1; l >= 0; --l) {
     Unroll alone = by_formula(options, {steps[l]}, weights[l], multiples, dictionaries[l].options());
     alone.nonnegative_layers = l < nonnegative_layers(options.nonnegative, depth) ? 1 : 0;
-    above = codes[l] = alone.run(above, dictionaries[l]).front();
+    above = codes[l] = run_unchecked(alone, above, dictionaries[l]).front();
   }
   return codes;
 }

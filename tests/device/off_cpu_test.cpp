@@ -69,6 +69,15 @@ TEST(OffCpu, ATrainingStepWaitsForTheDeviceOnlyAFewTimes) {
   EXPECT_LE(at::tensor(waits).median().item<int64_t>(), 8);
 }
 
+TEST(OffCpu, NegativeNumbersAreRefusedThereToo) {
+  const Dictionaries layers{test::unit_atoms(30, 12, 0).to(kMock)};
+  const at::Tensor signals = gaussian({6, 12}, 1).to(kMock);
+  EXPECT_THAT([&] { return unroll(signals, layers, {}, at::tensor({-0.1}).to(kMock)); }, refuses("lambda", "negative"));
+  Unroll numbers = Unroll::of({}, layers);
+  numbers.thresholds = -numbers.thresholds;
+  EXPECT_THAT([&] { return numbers.run(signals, layers); }, refuses("thresholds", "negative"));
+}
+
 TEST(OffCpu, TheAutoencoderAgreesWithTheFusedOp) {
   expect_the_same_off_cpu(SparseAutoencoder(SparseAutoencoderOptions{
       .decoder = {.features = 12, .atoms = {30, 20}, .inner_sparsity = {2}, .nonnegative_inner = true},

@@ -120,7 +120,8 @@ TEST(Limits, CountPerStageAndLeaveTimeForEveryLayer) {
   EXPECT_EQ(learn(instance.signals, instance.options(Method::kAltMinBackward, {.steps = 2})).summary.steps, 12);
   EXPECT_EQ(learn(instance.signals, instance.options(Method::kAutoencoder, {.epochs = 1})).summary.steps, 3 + 24);
   const Learnt hurried = learn(instance.signals, instance.options(Method::kAltMinForward, {.seconds = 1e-9}));
-  // Whether a stage finishes its one step depends on the machine.
+  // Every stage gets its turn. Whether it finishes its one step depends on the machine.
+  EXPECT_EQ(hurried.summary.stages.size(), 6);
   EXPECT_THAT(hurried.summary.stages, testing::Each(testing::Field(&StageSummary::steps, testing::Le(1))));
   EXPECT_EQ(hurried.summary.stop(), Stop::kTimeLimit);
   EXPECT_EQ(hurried.model.depth(), 3);

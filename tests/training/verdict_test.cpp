@@ -84,7 +84,7 @@ TEST(Verdict, SaysWhenTheLayersAreNotPinnedDown) {
   const Instance instance(kShallow);
   const Diagnosis found = verdict(instance, with_budget({at::eye(48, at::kDouble), instance.generator.truth()[0]}, 2));
   EXPECT_TRUE(found.alarming());
-  EXPECT_THAT(found.message, testing::HasSubstr("and 43 more of layer 2"));
+  EXPECT_THAT(found.message, testing::HasSubstr("and 40 more of layer 2"));
 }
 
 TEST(Verdict, DoesNotTakeDataThatIsNotSparseForNoisyData) {
