@@ -39,7 +39,9 @@ int follow(const std::vector<std::string>& arguments, const ds2p::internal::Team
   const int status = ds2p::internal::run_program(arguments, unheard, messages, team);
   if (status != 0) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    std::cerr << "rank " << team->rank() << ": " << messages.str();
+    // In one piece, and with time for the launcher to pass it on before the job is aborted.
+    std::cerr << "rank " + std::to_string(team->rank()) + ": " + messages.str();
+    std::this_thread::sleep_for(std::chrono::seconds(1));
   }
   return status;
 }
