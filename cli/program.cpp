@@ -42,13 +42,14 @@ struct RunFlag {
   const char* help;
 };
 
-constexpr std::array<RunFlag, 16> kRunFlags{{
+constexpr std::array<RunFlag, 17> kRunFlags{{
     {"--seed", "seed", "N", "Seed of the data, the start and the batches"},
     {"--dtype", "dtype", "NAME", "float32 or float64"},
     {"--data", "data.path", "PATH", "An array [samples, features], a table, an image, or a folder of them"},
     {"--patch", "data.preprocessing.patch", "N", "Side of an image patch"},
     {"--atoms", "atoms", "N,...", "Each layer's atom count, the deepest first"},
     {"--sparsity", "sparsity", "N,...", "Non-zeros of a code, then of an atom of layer 1, and so on"},
+    {"--explain", "explain", "X", "In place of --sparsity: the share of the variance to explain, as in 0.95"},
     {"--lambda", "lambda", "X,...", "L1 weights in the data's units, held fixed"},
     {"--init", "init", "PATH", "Start from this model instead of from the data"},
     {"--truth", "truth", "PATH", "Score against this model"},
@@ -122,6 +123,9 @@ void add_run(CLI::App& app, RunArguments& arguments) {
     };
     app.add_flag_callback(fmt::format("--{}", step), set, help);
   }
+  app.add_flag_callback(
+      "--nonnegative", [&arguments] { arguments.patches.push_back(patch_at("nonnegative", "codes")); },
+      "Allow no negative coefficient");
 }
 
 void add_seeds(CLI::App& app, std::optional<int64_t>& seeds, const char* help) {

@@ -16,8 +16,8 @@ using Dictionaries = std::vector<at::Tensor>;
 /// Most atoms in a layer, and most features.
 inline constexpr double kMaxWidth = 1 << 20;
 
-/// One dictionary as a linear map from codes to signals, with what its atoms may hold. The reference unroll, the
-/// decoder and its gradient steps know a layer only by these methods.
+/// One dictionary as a linear map from codes to signals, with what its atoms may hold. The reference unroll and the
+/// decoder know a layer only by these methods.
 struct Layer {
   at::Tensor atoms;      ///< [atoms, features]
   int64_t sparsity = 0;  ///< Most non-zeros in an atom, or 0 for no limit.

@@ -39,6 +39,7 @@ Shape Model::shape() const {
     found.sparsity.push_back(std::max<int64_t>(inner.ne(0).sum(1).max().item<int64_t>(), 1));
     if (inner.lt(0).any().item<bool>()) found.nonnegative = std::min(found.nonnegative, Nonnegative::kCodes);
   }
+  found.nonnegative_atoms = found.nonnegative != Nonnegative::kNone && dictionaries.back().ge(0).all().item<bool>();
   return found;
 }
 

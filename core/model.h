@@ -67,12 +67,14 @@ struct Shape {
   std::vector<int64_t> atoms = {};
   std::vector<int64_t> sparsity = {};
   Nonnegative nonnegative = Nonnegative::kNone;
+  bool nonnegative_atoms = false;
 
   static void describe(auto& field) {
     field("atoms", &Shape::atoms, Between{1, kMaxWidth}, "Each layer's atom count, the deepest first.");
     field("sparsity", &Shape::sparsity, AtLeast{1},
           "Mean non-zeros of a code, then most non-zeros of an atom of layer 1, and so on.");
     field("nonnegative", &Shape::nonnegative, Any{}, "Keep the codes non-negative, or the inner atoms too.");
+    field("nonnegative_atoms", &Shape::nonnegative_atoms, Any{}, "Keep the outermost atoms non-negative.");
   }
 
   [[nodiscard]] int64_t depth() const { return std::ssize(atoms); }
@@ -87,9 +89,18 @@ struct Shape {
     return layer < nonnegative_layers(nonnegative, depth());
   }
 
+  [[nodiscard]] bool has_nonnegative_atoms(int64_t layer) const {
+    return layer + 1 < depth() ? has_nonnegative_codes(layer + 1) : nonnegative_atoms;
+  }
+
+  /// Of the layers from `layer` outward.
+  [[nodiscard]] bool has_nonnegative_product(int64_t layer) const {
+    return nonnegative_atoms && has_nonnegative_atoms(layer);
+  }
+
   /// The nearest atoms that `layer` may hold.
   [[nodiscard]] at::Tensor project(const at::Tensor& values, int64_t layer) const {
-    return Layer{values, atom_sparsity(layer), has_nonnegative_codes(layer + 1)}.projected();
+    return Layer{values, atom_sparsity(layer), has_nonnegative_atoms(layer)}.projected();
   }
 
   /// Most non-zeros in a signal's code over the atoms of `layer`: s_0 ⋯ s_layer.

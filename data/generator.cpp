@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -22,6 +23,8 @@ namespace {
 
 constexpr int64_t kLeastUses = 3;
 constexpr int kRepairRounds = 100;
+constexpr double kZipfShift = 10;
+constexpr double kJunkLevel = 3;
 
 using Entries = std::vector<std::pair<int64_t, double>>;
 
@@ -31,9 +34,27 @@ double draw(Law law, Random& random) {
   return law == Law::kSign ? sign : sign * (1 + random.uniform());
 }
 
-Entries draw_entries(int64_t count, int64_t bound, Law law, bool positive, Random& random) {
+// By the gaps between the events of a Poisson process.
+int64_t draw_length(int64_t mean, Random& random) {
+  int64_t count = -1;
+  auto left = static_cast<double>(mean);
+  for (; left > 0; ++count) left += std::log(1 - random.uniform());
+  return count;
+}
+
+// `count` different places. `odds` are cumulative, and a place that is taken passes its turn to the next.
+std::vector<int64_t> choose_by_odds(int64_t count, const std::vector<double>& odds, Random& random) {
+  std::set<int64_t> chosen;
+  while (std::ssize(chosen) < count) {
+    int64_t place = std::ranges::lower_bound(odds, random.uniform() * odds.back()) - odds.begin();
+    while (!chosen.insert(place).second) place = (place + 1) % std::ssize(odds);
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+Entries draw_entries(const std::vector<int64_t>& places, Law law, bool positive, Random& random) {
   Entries entries;
-  for (const int64_t place : random.choose(count, bound)) {
+  for (const int64_t place : places) {
     const double value = draw(law, random);
     entries.emplace_back(place, positive ? std::abs(value) : value);
   }
@@ -47,7 +68,7 @@ bool spread_uses(std::vector<Entries>& atoms, int64_t columns, Random& random) {
   for (const Entries& atom : atoms) {
     for (const auto& entry : atom) ++uses[entry.first];
   }
-  if (std::ssize(atoms) * std::ssize(atoms.front()) < kLeastUses * columns) return false;
+  if (std::reduce(uses.begin(), uses.end()) < kLeastUses * columns) return false;
   bool changed = false;
   for (int64_t column = 0; column < columns; ++column) {
     for (int64_t tries = 0; uses[column] < kLeastUses && tries < 10 * std::ssize(atoms); ++tries) {
@@ -79,8 +100,11 @@ at::Tensor inner_layer(const GeneratorOptions& options, int64_t layer, int64_t s
   Random random(seed, "inner layer", layer);
   const int64_t columns = options.atoms[layer + 1];
   const auto draw_atom = [&] {
-    return draw_entries(options.sparsity[layer + 1], columns, options.inner_weights,
-                        options.nonnegative == Nonnegative::kAll, random);
+    const int64_t most = options.sparsity[layer + 1];
+    const int64_t least = std::min(options.least_inner_sparsity.value_or(most), most);
+    const int64_t count = least < most ? least + random.below(most - least + 1) : most;
+    return draw_entries(random.choose(count, columns), options.inner_weights, options.nonnegative == Nonnegative::kAll,
+                        random);
   };
   std::vector<Entries> atoms(options.atoms[layer]);
   std::ranges::generate(atoms, draw_atom);
@@ -97,6 +121,11 @@ at::Tensor inner_layer(const GeneratorOptions& options, int64_t layer, int64_t s
   return unit_rows(dictionary);
 }
 
+at::Tensor mixtures_of(const SparseCodes& codes, const at::Tensor& atoms) {
+  const at::Tensor terms = atoms.index_select(0, codes.indices) * codes.values.unsqueeze(1);
+  return atoms.new_zeros({codes.rows(), atoms.size(1)}).index_add_(0, codes.entry_rows(), terms);
+}
+
 double amplitude(double snr) { return std::pow(10, -snr / 20); }
 
 }  // namespace
@@ -111,34 +140,57 @@ Generator::Generator(GeneratorOptions options, int64_t seed) : options_(std::mov
   for (int64_t l = 0; l + 1 < std::ssize(options_.atoms); ++l) truth_.push_back(inner_layer(options_, l, seed));
   truth_.push_back(unit_rows(normal_rows(at::arange(options_.atoms.back()), options_.features, seed, "outer layer")));
   product_ = product(truth_);
-  if (const auto snr = options_.snr) {
+  offset_ = options_.offset * unit_rows(normal_rows(at::arange(1), options_.features, seed, "offset"))[0];
+  for (int64_t atom = 0; options_.zipf > 0 && atom < options_.atoms.front(); ++atom)
+    odds_.push_back((atom > 0 ? odds_.back() : 0) + std::pow(atom + kZipfShift, -options_.zipf));
+  if (options_.snr || options_.junk > 0) {
     // Non-negative codes make the atoms' energies add unevenly, so the power is measured rather than derived.
     constexpr int64_t kPowerSamples = 8192;
-    noise_ = amplitude(*snr) * source(0, kPowerSamples).cached().all().square().mean().sqrt().item<double>();
+    const SparseCodes some = codes(at::arange(kPowerSamples));
+    double energy = 0;
+    for (int64_t begin = 0; begin < kPowerSamples; begin += Source::kBlockRows)
+      energy += mixtures_of(some.slice(begin, begin + Source::kBlockRows), product_).square().sum().item<double>();
+    level_ = std::sqrt(energy / static_cast<double>(kPowerSamples * options_.features));
   }
 }
 
+bool Generator::is_junk(int64_t sample) const {
+  return options_.junk > 0 && Random(seed_, "junk", sample).uniform() < options_.junk;
+}
+
 SparseCodes Generator::codes(const at::Tensor& indices) const {
-  const int64_t sparsity = options_.sparsity.front();
+  const int64_t atoms = options_.atoms.front();
+  std::vector<int64_t> ends{0};
   std::vector<int32_t> places;
   std::vector<double> values;
   const auto samples = indices.accessor<int64_t, 1>();
   for (int64_t i = 0; i < samples.size(0); ++i) {
     Random random(seed_, "code", samples[i]);
-    for (const auto& [place, value] : draw_entries(sparsity, options_.atoms.front(), options_.coefficients,
-                                                   options_.nonnegative != Nonnegative::kNone, random)) {
+    int64_t length = is_junk(samples[i]) ? 0 : options_.sparsity.front();
+    if (options_.varying_length && length > 0) length = std::min(draw_length(length, random), atoms);
+    const double scale = options_.norm_decades > 0 ? std::pow(10, options_.norm_decades * (random.uniform() - 0.5)) : 1;
+    const auto chosen = odds_.empty() ? random.choose(length, atoms) : choose_by_odds(length, odds_, random);
+    for (const auto& [place, value] :
+         draw_entries(chosen, options_.coefficients, options_.nonnegative != Nonnegative::kNone, random)) {
       places.push_back(static_cast<int32_t>(place));
-      values.push_back(value);
+      values.push_back(scale * value);
     }
+    ends.push_back(std::ssize(values));
   }
-  return {at::arange(samples.size(0) + 1) * sparsity, at::tensor(places), at::tensor(values), options_.atoms.front()};
+  return {at::tensor(ends), at::tensor(places), at::tensor(values), atoms};
 }
 
 at::Tensor Generator::signals(const at::Tensor& indices) const {
-  const SparseCodes mixtures = codes(indices);
-  const at::Tensor terms = product_.index_select(0, mixtures.indices) * mixtures.values.unsqueeze(1);
-  const at::Tensor clean = terms.view({indices.size(0), options_.sparsity.front(), options_.features}).sum(1);
-  return noise_ > 0 ? clean + noise_ * normal_rows(indices, options_.features, seed_, "noise") : clean;
+  at::Tensor rows = mixtures_of(codes(indices), product_);
+  if (options_.offset > 0) rows += offset_;
+  if (const auto snr = options_.snr)
+    rows += amplitude(*snr) * level_ * normal_rows(indices, options_.features, seed_, "noise");
+  const auto samples = indices.accessor<int64_t, 1>();
+  for (int64_t i = 0; i < samples.size(0); ++i) {
+    if (is_junk(samples[i]))
+      rows[i] = kJunkLevel * level_ * normal_rows(indices.slice(0, i, i + 1), options_.features, seed_, "junk row")[0];
+  }
+  return rows;
 }
 
 Source Generator::source(int64_t begin, int64_t end) const {

@@ -30,6 +30,12 @@ struct GeneratorOptions {
   Nonnegative nonnegative = Nonnegative::kNone;
   std::optional<double> snr = std::nullopt;
   bool identifiable = true;
+  bool varying_length = false;
+  double zipf = 0;
+  std::optional<int64_t> least_inner_sparsity = std::nullopt;
+  double norm_decades = 0;
+  double offset = 0;
+  double junk = 0;
 
   static void describe(auto& field) {
     using Self = GeneratorOptions;
@@ -43,6 +49,15 @@ struct GeneratorOptions {
     field("snr", &Self::snr, Between{-100, 400}, "Signal-to-noise ratio in dB. Left out, there is no noise.");
     field("identifiable", &Self::identifiable, Any{},
           "Keep inner atoms distinct and each atom above in use by 3, where the shape allows.");
+    field("varying_length", &Self::varying_length, Any{}, "Draw each code's length from a Poisson law with that mean.");
+    field("zipf", &Self::zipf, Between{0, 4},
+          "The deepest atom i is used in proportion to (i + 10) to minus this power.");
+    field("least_inner_sparsity", &Self::least_inner_sparsity, AtLeast{1},
+          "Give inner atoms from this many non-zeros up to their sparsity. Left out, all have the most.");
+    field("norm_decades", &Self::norm_decades, Between{0, 12}, "Scale the codes over so many powers of ten.");
+    field("offset", &Self::offset, Between{0, 1e6}, "Norm of one vector that is added to every signal.");
+    field("junk", &Self::junk, Between{0, 1},
+          "Share of the signals that are replaced by noise of three times the usual norm.");
   }
 };
 
@@ -52,20 +67,25 @@ class Generator {
   Generator(GeneratorOptions options, int64_t seed);
 
   [[nodiscard]] const Dictionaries& truth() const { return truth_; }
-  /// indices [n] int64 -> codes [n, atoms of layer 1]
+  /// [features]
+  [[nodiscard]] const at::Tensor& offset() const { return offset_; }
+  /// indices [n] int64 -> codes [n, atoms of layer 1]. Junk has empty ones.
   [[nodiscard]] SparseCodes codes(const at::Tensor& indices) const;
   /// The samples from `begin` up to `end`.
   [[nodiscard]] Source source(int64_t begin, int64_t end) const;
   [[nodiscard]] Source source() const { return source(0, options_.samples); }
 
  private:
+  [[nodiscard]] bool is_junk(int64_t sample) const;
   [[nodiscard]] at::Tensor signals(const at::Tensor& indices) const;
 
   GeneratorOptions options_;
   int64_t seed_;
   Dictionaries truth_;
   at::Tensor product_;
-  double noise_ = 0;
+  at::Tensor offset_;
+  std::vector<double> odds_;  // Of the deepest atoms up to each one. Empty if all are alike.
+  double level_ = 0;          // The rms entry of the atoms' mixtures.
 };
 
 /// A start near the truth: every entry of unit atoms of length d gains α·N(0, 1/d), where `snr` = −20·log₁₀ α.

@@ -66,6 +66,7 @@ std::map<std::string, std::vector<int64_t>> needed_statistics(const Preprocessin
   std::map<std::string, std::vector<int64_t>> shapes;
   if (steps.centre) shapes["mean"] = {features};
   if (steps.normalise) shapes["least_norm"] = {};
+  if (steps.normalise && file.tensors.contains("preprocessing.offset")) shapes["offset"] = {features};
   if (!steps.whiten) return shapes;
   if (const auto spreads = file.tensors.find("preprocessing.spreads"); spreads != file.tensors.end()) {
     shapes["spreads"] = {spreads->second.numel()};
@@ -94,9 +95,7 @@ SavedModel interpret(const Safetensors& file) {
   steps.options = settings.preprocessing;
   check_spans(saved.model);
   const int64_t features = saved.model.features();
-  if (const auto patch = settings.preprocessing.patch) {
-    require(*patch * *patch * settings.preprocessing.channels() == features, "its patch size does not match its atoms");
-  }
+  require(settings.preprocessing.suits(features), "its patch size does not match its atoms");
   const auto shapes = needed_statistics(settings.preprocessing, features, file);
   for (const Statistic& statistic : kStatistics) {
     if (!shapes.contains(statistic.name)) continue;
@@ -114,6 +113,8 @@ SavedModel interpret(const Safetensors& file) {
 
 SavedModel::SavedModel(Model learnt, Preprocessing steps, InputRecord files)
     : model(std::move(learnt)), reading(std::move(files)) {
+  if (const Preprocessing& own = preprocessing_of(model); own.options == PreprocessingOptions{.centre = true})
+    steps = steps.with_offset(own.mean);
   model.preprocessing = std::make_shared<const Preprocessing>(std::move(steps));
 }
 

@@ -55,7 +55,8 @@ struct InputRecord {
 /// What a model file holds: the model, and how the files that it learnt from were read.
 struct SavedModel {
   SavedModel(Model whole = {}) : model(std::move(whole)) {}
-  /// For a model that was `learnt` from signals that had been through these `steps`.
+  /// For a model that was `learnt` from signals that had been through these `steps`. An offset that it found is added
+  /// to them.
   SavedModel(Model learnt, Preprocessing steps, InputRecord files = {});
 
   Model model;

@@ -92,6 +92,19 @@ Preprocessing Preprocessing::fit(const PreprocessingOptions& options, const Sour
   return steps;
 }
 
+Preprocessing Preprocessing::with_offset(const at::Tensor& learnt) const {
+  Preprocessing steps = *this;
+  const at::Tensor added = learnt.to(at::kDouble);
+  if (options.normalise) {
+    steps.offset = offset.defined() ? offset + added : added;
+  } else {
+    const at::Tensor raw = unwhiten(added.unsqueeze(0)).squeeze(0);
+    steps.mean = mean.defined() ? mean + raw : raw;
+    steps.options.centre = true;
+  }
+  return steps;
+}
+
 Prepared Preprocessing::apply(const at::Tensor& signals) const {
   Prepared result{signals, {}, {}};
   if (options.remove_mean.value_or(false)) {
@@ -106,6 +119,7 @@ Prepared Preprocessing::apply(const at::Tensor& signals) const {
     result.norms = result.signals.norm(2, 1).clamp_min(least_norm.item());
     result.signals = result.signals / result.norms.unsqueeze(1);
   }
+  if (offset.defined()) result.signals = result.signals - offset.to(signals.dtype());
   return result;
 }
 
@@ -134,6 +148,7 @@ Source Preprocessing::apply_to(const Source& data) const {
 
 at::Tensor Preprocessing::undo(const Prepared& prepared) const {
   at::Tensor signals = prepared.signals;
+  if (offset.defined()) signals = signals + offset.to(signals.dtype());
   if (least_norm.defined()) signals = signals * prepared.norms.to(signals.dtype()).unsqueeze(1);
   signals = unwhiten(signals);
   if (mean.defined()) signals = signals + mean.to(signals.dtype());
@@ -147,10 +162,11 @@ const Preprocessing& preprocessing_of(const Model& model) {
 }
 
 int64_t patch_size(const Model& model) {
-  const PreprocessingOptions& steps = preprocessing_of(model).options;
+  PreprocessingOptions steps = preprocessing_of(model).options;
   const int64_t size = steps.patch.value_or(std::llround(std::sqrt(model.features() / steps.channels())));
-  require(size * size * steps.channels() == model.features(),
-          "the model's {} features are not a square patch, so it cannot code an image", model.features());
+  steps.patch = size;
+  require(steps.suits(model.features()), "the model's {} features are not a square patch, so it cannot code an image",
+          model.features());
   return size;
 }
 

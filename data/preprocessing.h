@@ -33,6 +33,8 @@ struct PreprocessingOptions {
   }
 
   [[nodiscard]] int64_t channels() const { return colour ? 3 : 1; }
+  /// Whether signals of so many features have the patch's size, if there is one.
+  [[nodiscard]] bool suits(int64_t features) const { return !patch || *patch * *patch * channels() == features; }
   bool operator==(const PreprocessingOptions&) const = default;
 };
 
@@ -55,8 +57,14 @@ struct Preprocessing {
   at::Tensor axes = {};     ///< [rank, features]: the orthonormal directions that the samples span.
   at::Tensor spreads = {};  ///< [rank + 1]: what whitening divides by along each, and then along any other.
 
+  /// [features]: a learnt offset of normalised samples, which is subtracted last. Any other is part of `mean`.
+  at::Tensor offset = {};
+
   /// Takes the statistics that `options` needs from `data`.
   [[nodiscard]] static Preprocessing fit(const PreprocessingOptions& options, const Source& data);
+
+  /// These steps, and then the subtraction of `learnt` [features] from the prepared signals.
+  [[nodiscard]] Preprocessing with_offset(const at::Tensor& learnt) const;
 
   /// signals [n, features]; the result has their type.
   [[nodiscard]] Prepared apply(const at::Tensor& signals) const;
@@ -66,7 +74,7 @@ struct Preprocessing {
   [[nodiscard]] at::Tensor unwhiten(const at::Tensor& rows) const;
   /// Whether a zero entry stays one, so that sparse data stays sparse.
   [[nodiscard]] bool keeps_zeros() const {
-    return !options.remove_mean.value_or(false) && !options.centre && !options.whiten;
+    return !options.remove_mean.value_or(false) && !options.centre && !options.whiten && !offset.defined();
   }
   [[nodiscard]] Source apply_to(const Source& data) const;
   [[nodiscard]] at::Tensor undo(const Prepared& prepared) const;

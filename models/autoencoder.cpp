@@ -17,7 +17,9 @@ DecoderOptions DecoderOptions::of(const Shape& shape, int64_t features) {
   return {features,
           shape.atoms,
           {shape.sparsity.begin() + 1, shape.sparsity.end()},
-          shape.nonnegative == Nonnegative::kAll};
+          shape.nonnegative == Nonnegative::kAll,
+          /*seed=*/0,
+          shape.nonnegative_atoms};
 }
 
 LinearDecoderImpl::LinearDecoderImpl(DecoderOptions given) : options(std::move(given)) {
@@ -92,7 +94,7 @@ void LinearDecoderImpl::project() {
 Layer LinearDecoderImpl::layer(size_t index) const {
   return {.atoms = dictionaries.at(index),
           .sparsity = index < options.inner_sparsity.size() ? options.inner_sparsity[index] : 0,
-          .nonnegative = options.nonnegative_inner && index + 1 < dictionaries.size(),
+          .nonnegative = index + 1 < dictionaries.size() ? options.nonnegative_inner : options.nonnegative_atoms,
           .equal_bits = true};
 }
 

@@ -24,6 +24,7 @@ struct DecoderOptions {
   std::vector<int64_t> inner_sparsity = {};
   bool nonnegative_inner = false;
   int64_t seed = 0;
+  bool nonnegative_atoms = false;
 
   static void describe(auto& field) {
     using Self = DecoderOptions;
@@ -33,6 +34,7 @@ struct DecoderOptions {
           "Most non-zeros in an atom of each inner layer. Left out, they are dense.");
     field("nonnegative_inner", &Self::nonnegative_inner, Any{}, "Keep the inner atoms non-negative.");
     field("seed", &Self::seed, Any{}, "Seed of the random atoms that the module starts with.");
+    field("nonnegative_atoms", &Self::nonnegative_atoms, Any{}, "Keep the outermost atoms non-negative.");
   }
 
   /// For a model of that shape, with a sparsity for each layer.

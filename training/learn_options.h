@@ -50,6 +50,9 @@ struct LearnOptions {
   std::optional<Start> start = std::nullopt;
   std::vector<int64_t> grid = {};
   std::optional<bool> search = std::nullopt;
+  std::optional<double> explain = std::nullopt;
+  bool nonnegative_atoms = false;
+  std::optional<bool> offset = std::nullopt;
 
   static void describe(auto& field) {
     using Self = LearnOptions;
@@ -75,10 +78,15 @@ struct LearnOptions {
           "For a dct start: the sides of the grid that the features lie on. Left out, the patch's, or a line.");
     field("search", &Self::search, Any{},
           "Search for the atoms before the method runs. Left out: for auto, for a deep method with no model to start "
-          "from, and to estimate the sparsity.");
+          "from, to estimate the sparsity, and to learn an offset.");
+    field("explain", &Self::explain, Between{0, 1},
+          "In place of sparsity: choose the shortest codes that explain this share of the variance.");
+    field("nonnegative_atoms", &Self::nonnegative_atoms, Any{}, "Keep the outermost atoms non-negative.");
+    field("offset", &Self::offset, Any{},
+          "Learn one vector that every sample carries. Left out, a deep method does so if the data clearly has one.");
   }
 
-  [[nodiscard]] Shape shape() const { return {atoms, sparsity, nonnegative}; }
+  [[nodiscard]] Shape shape() const { return {atoms, sparsity, nonnegative, nonnegative_atoms}; }
   [[nodiscard]] at::ScalarType scalar_type() const { return dtype == Precision::kFloat64 ? at::kDouble : at::kFloat; }
 };
 

@@ -32,7 +32,7 @@ Run train(const Source& data, const LearnOptions& options, const RunSetup& setup
   Run run = scorer.learn(watch);
   if (!setup.name.empty()) run.summary.name = setup.name;
   run.config = as_json(resolved);
-  scorer.score(run, problem.find_standout());
+  scorer.score(run, problem.find_standout({}));
   return run;
 }
 

@@ -25,7 +25,7 @@ struct HeldOutScore {
   double nonzeros = 0;
 
   static void describe(auto& field) {
-    field("error", &HeldOutScore::error, Any{}, "Squared residual over squared signal, after preprocessing.");
+    field("error", &HeldOutScore::error, Any{}, "Squared residual over squared signal, after data.preprocessing.");
     field("nonzeros", &HeldOutScore::nonzeros, Any{}, "Mean non-zeros of a code.");
   }
 };
@@ -46,6 +46,8 @@ struct RunSummary {
   std::optional<HeldOutScore> own_encoder = std::nullopt;
   std::optional<HeldOutScore> common_coder = std::nullopt;
   std::optional<Diagnosis> verdict = std::nullopt;
+  std::optional<double> explained_variance = std::nullopt;
+  std::vector<std::string> choices = {};
 
   static void describe(auto& field) {
     using Self = RunSummary;
@@ -64,6 +66,9 @@ struct RunSummary {
     field("own_encoder", &Self::own_encoder, Any{}, "Held-out score with the model's own encoder.");
     field("common_coder", &Self::common_coder, Any{}, "Held-out score with OMP at the sparsity budget.");
     field("verdict", &Self::verdict, Any{}, "Whether atoms were missed, judged without a truth. Since version 2.");
+    field("explained_variance", &Self::explained_variance, Any{},
+          "The share of the held-out samples' variance that OMP at the sparsity budget explains.");
+    field("choices", &Self::choices, Any{}, "What the run chose for itself, in words.");
   }
 };
 

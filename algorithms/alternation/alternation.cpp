@@ -26,12 +26,12 @@ Alternation::Alternation(const at::Tensor& start, std::unique_ptr<CodingStep> co
     : options_(options),
       coding_(std::move(coding)),
       update_(std::move(update)),
-      dictionary_(project(start)),
+      dictionary_(layer_of(start).projected().contiguous()),
       idle_(start.size(0)),
       plateau_(options.least_gain, kPatience) {}
 
-at::Tensor Alternation::project(const at::Tensor& atoms) const {
-  return Layer{atoms, options_.atom_sparsity, options_.nonnegative_atoms}.projected().contiguous();
+Layer Alternation::layer_of(const at::Tensor& atoms) const {
+  return {atoms, options_.atom_sparsity, options_.nonnegative_atoms};
 }
 
 Source Alternation::begin_stage(const Source& data) {
@@ -43,10 +43,10 @@ Source Alternation::begin_stage(const Source& data) {
 
 Coding Alternation::update(const Source& batch) {
   Coding coding = coding_->code(dictionary_, batch);
-  const at::Tensor atoms = update_->update(dictionary_, batch, coding);
+  const at::Tensor atoms = update_->update(layer_of(dictionary_), batch, coding);
   if (options_.reseeds) reseed(atoms, batch, coding);
   if (!std::isfinite(atoms.sum().item<double>())) throw Divergence("the dictionary update gave NaN or an infinity");
-  dictionary_ = project(atoms);
+  dictionary_ = layer_of(atoms).projected().contiguous();
   if (options_.batch_size) {
     coding_->forget_samples();
   } else {

@@ -39,6 +39,7 @@ class Alternation final : public LayerLearner {
   Step step(const Source& batch) override;
   /// A step without the judging of progress. Returns the batch's coding from before the update.
   Coding update(const Source& batch);
+
   [[nodiscard]] Model model() const override { return {update_->layers(dictionary_), encoder()}; }
   void exchange(State& state) override;
 
@@ -48,7 +49,7 @@ class Alternation final : public LayerLearner {
   [[nodiscard]] std::optional<SparseCodes> last_codes() const override { return last_codes_; }
 
  private:
-  [[nodiscard]] at::Tensor project(const at::Tensor& atoms) const;
+  [[nodiscard]] Layer layer_of(const at::Tensor& atoms) const;
   void reseed(const at::Tensor& atoms, const Source& batch, const Coding& coding);
   [[nodiscard]] std::optional<std::string> judge(const Coding& coding);
   [[nodiscard]] double progress(const Coding& coding) const;

@@ -56,15 +56,18 @@ class ScheduledCoding final : public CodingStep {
 
 class AdaptiveCoding final : public CodingStep {
  public:
-  AdaptiveCoding(const CodeBudget& budget, bool fitted, Limited limited)
+  AdaptiveCoding(const CodeBudget& budget, bool fitted)
       : budget_(budget),
         fitted_(fitted),
-        each_code_(limited == Limited::kEachCode),
+
         lasso_{.nonnegative = budget.nonnegative} {}
 
   Coding code(const at::Tensor& dictionary, const Source& samples) override {
     const bool fitted = fitted_ || cutoff_ > 0;  // As given, or by earlier batches.
-    if (fitted && !last_.residuals.defined()) last_ = fit_to_budget(dictionary, samples, budget_, kFittedBelow).coding;
+    if (fitted && !last_.residuals.defined()) {
+      last_ = fit_to_budget(dictionary, samples, budget_, kFittedBelow).coding;
+      mean_length_ = std::max(static_cast<double>(budget_.sparsity), last_.codes.mean_nonzeros());
+    }
     const bool first = !last_.residuals.defined();
     const SparseCodes supports =
         first ? SparseCodes::zeros(samples.size(), dictionary.size(0), dictionary.scalar_type()) : last_.codes;
@@ -84,10 +87,10 @@ class AdaptiveCoding final : public CodingStep {
     lasso_.lambda = noise / 3;
     const SparseCodes all = kept.codes.replace(picked, recode(dictionary, samples.subset(picked)));
 
-    cutoff_ =
-        std::max({noise, rounding, each_code_ ? 0 : all.cutoff_for(kBudgetSlack * static_cast<double>(sparsity))});
+    const double between = kBetween * std::sqrt(lasso_.tolerance / std::sqrt(sparsity));
+    cutoff_ = std::max({noise, rounding, between, budget_.is_mean ? all.cutoff_for(kBudgetSlack * mean_length_) : 0});
     SparseCodes pruned = all.filter(all.values.abs() > cutoff_);
-    if (each_code_) pruned = pruned.keep_largest(sparsity);
+    if (!budget_.is_mean) pruned = pruned.keep_largest(sparsity);
     last_ = refit_all(dictionary, samples, pruned, budget_.nonnegative).improve(picked, kept.select(picked), cutoff_);
     return last_;
   }
@@ -103,6 +106,7 @@ class AdaptiveCoding final : public CodingStep {
 
   void exchange(State& state) override {
     state("lasso", lasso_);
+    state("mean_length", mean_length_);
     state("cutoff", cutoff_);
     state("codes", last_.codes);
     state("residuals", last_.residuals);
@@ -120,6 +124,9 @@ class AdaptiveCoding final : public CodingStep {
   // Entries that a residual of norm ε would explain as chance are dropped, up to this share of the rms signal.
   static constexpr double kNoiseDeviations = 2.75;
   static constexpr double kLargestNoise = 0.2;
+  // So are those below this share of the geometric mean of ε and a typical entry. As ε falls, the entries that make up
+  // for an atom's error fall with it, and would otherwise go on hiding that error from the update.
+  static constexpr double kBetween = 0.2;
   // Room for the rare signal whose ℓ1 code is not its sparsest.
   static constexpr double kBudgetSlack = 1.02;
 
@@ -127,22 +134,25 @@ class AdaptiveCoding final : public CodingStep {
     const auto refitted = [&](const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes) {
       return refit(atoms, signals, codes, budget_.nonnegative);
     };
-    return code_all(dictionary, samples, lasso_, refitted).codes;
+    const SparseCodes codes = code_all(dictionary, samples, lasso_, refitted).codes;
+    // What even the longest path leaves unfinished is junk, whose many entries would crowd true ones out of the budget.
+    const at::Tensor junk = (codes.offsets.diff() >= budget_.longest_path()).nonzero().squeeze(1);
+    return codes.replace(junk, codes.select(junk).keep_largest(budget_.sparsity));
   }
 
   CodeBudget budget_;
   bool fitted_;
-  bool each_code_;
+
   LassoOptions lasso_;
+  double mean_length_ = static_cast<double>(budget_.sparsity);  // Or more, if longer codes are exact.
   double cutoff_ = 0;
   Coding last_;
 };
 
 }  // namespace
 
-std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options, bool fitted,
-                                          Limited limited) {
-  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget, fitted, limited);
+std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options, bool fitted) {
+  if (options.epsilons.empty()) return std::make_unique<AdaptiveCoding>(budget, fitted);
   return std::make_unique<ScheduledCoding>(budget, options);
 }
 

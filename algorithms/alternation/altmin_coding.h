@@ -11,13 +11,10 @@
 
 namespace ds2p::internal {
 
-/// What a budget limits. Codes that become atoms must each keep to it.
-enum class Limited : uint8_t { kMean, kEachCode };
-
 /// With `options.epsilons`, the algorithm as written. Otherwise ε follows the residuals, the threshold follows the
 /// budget, the entries that are left are refitted, and a sample keeps its support while its residual is falling.
 /// If the first dictionary is already `fitted` to the samples, the first supports are the best within the budget.
 [[nodiscard]] std::unique_ptr<CodingStep> altmin_coding(const CodeBudget& budget, const AltMinOptions& options,
-                                                        bool fitted = false, Limited limited = Limited::kMean);
+                                                        bool fitted = false);
 
 }  // namespace ds2p::internal

@@ -44,6 +44,8 @@ class Pipeline : public Learner {
   [[nodiscard]] const at::Tensor& dictionary() const { return learner_->dictionary(); }
   [[nodiscard]] EncoderOptions encoder() const { return learner_->encoder(); }
 
+  [[nodiscard]] Model stage_model() const { return learner_->model(); }
+
   [[nodiscard]] const Division& division() const { return samples_.division(); }
   [[nodiscard]] at::Tensor trusted_atoms() const { return learner_->trusted_atoms(); }
 
@@ -103,15 +105,19 @@ class ForwardPipeline final : public Pipeline {
 
   Source begin_stage(const Source& previous) override {
     const int64_t layer = stages_begun();
-    if (layer == 1) product_encoder_ = encoder();
+    if (layer == 1) of_product_ = stage_model();
     if (layer > 1) inner_.push_back(atoms_from_codes(codes()));
     const at::Tensor first = start().empty() ? at::Tensor() : product(at::TensorList(start()).slice(layer));
     return begin(layer == 0 ? previous : dictionary(), layer == 0 ? previous : trusted_atoms(), layer,
-                 {first, {shape().sparsity[layer], shape().has_nonnegative_codes(layer)}, {}, layer > 0});
+                 {first,
+                  {shape().sparsity[layer], shape().has_nonnegative_codes(layer), /*is_mean=*/layer == 0},
+                  {.nonnegative_atoms = shape().has_nonnegative_product(layer)},
+                  layer > 0});
   }
 
   [[nodiscard]] Model model() const override {
-    Model model{inner_, product_encoder_.value_or(encoder())};
+    Model model = of_product_ ? *of_product_ : stage_model();
+    model.dictionaries = inner_;
     if (stages_begun() > 1) model.dictionaries.push_back(atoms_from_codes(codes()));
     model.dictionaries.push_back(dictionary());
     model.dictionaries = normalised(model.dictionaries);
@@ -121,7 +127,7 @@ class ForwardPipeline final : public Pipeline {
 
  private:
   Dictionaries inner_;
-  std::optional<EncoderOptions> product_encoder_;
+  std::optional<Model> of_product_;  // Its encoder and its offset are the whole model's.
 };
 
 class BackwardPipeline final : public Pipeline {
@@ -131,11 +137,12 @@ class BackwardPipeline final : public Pipeline {
   Source begin_stage(const Source& previous) override {
     const int64_t layer = shape().depth() - 1 - stages_begun();
     const Source samples = stages_begun() == 0 ? previous : finish_stage();
-    return begin(samples, samples, layer,
-                 {start().empty() ? at::Tensor() : start()[layer],
-                  {std::min(shape().hidden_sparsity(layer), samples.features()), shape().has_nonnegative_codes(layer)},
-                  {.atom_sparsity = shape().atom_sparsity(layer),
-                   .nonnegative_atoms = shape().has_nonnegative_codes(layer + 1)}});
+    return begin(
+        samples, samples, layer,
+        {start().empty() ? at::Tensor() : start()[layer],
+         {std::min(shape().hidden_sparsity(layer), samples.features()), shape().has_nonnegative_codes(layer),
+          /*is_mean=*/true},
+         {.atom_sparsity = shape().atom_sparsity(layer), .nonnegative_atoms = shape().has_nonnegative_atoms(layer)}});
   }
 
   [[nodiscard]] Model model() const override {

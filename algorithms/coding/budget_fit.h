@@ -10,10 +10,15 @@ namespace ds2p::internal {
 /// Fewer samples than this do not vouch for an atom, whether it is present or missing.
 inline constexpr int64_t kVouchingUses = 3;
 
+/// A search counts a unit sample with a smaller residual as explained.
+inline constexpr double kExplainedResidual = 1e-3;
+
 struct BudgetFit {
   Coding coding;
   double noise = 0;      ///< A residual that the best-explained quarter of the samples stays below.
   double tolerance = 0;  ///< The largest residual that noise of that level accounts for.
+  double cutoff = 0;     ///< That at which the codes got their own lengths, or 0 if all have the budget's.
+  double dropped = 0;    ///< The sum of the squares of the entries that it dropped.
 
   /// The samples above the tolerance: [m] int64.
   [[nodiscard]] at::Tensor unexplained() const;
@@ -29,7 +34,20 @@ struct BudgetFit {
 /// `coding`, improved in the rows `hard` [m] int64 by much longer greedy and ℓ1 paths, which end at the residual
 /// `noise`.
 [[nodiscard]] Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
-                                 Coding coding, at::Tensor hard, double noise);
+                                 Coding coding, at::Tensor hard, double noise, double cutoff = 0);
+
+/// How many times as much the budget leaves of dense mixtures of some `samples`, as of the usual sample itself. That is
+/// about 1 for data that is not sparse, however well it is fitted.
+[[nodiscard]] double lead_over_mixtures(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget);
+
+/// The highest cutoff: an entry of a unit sample that is this large is never taken for noise.
+[[nodiscard]] double clear_entry(const CodeBudget& budget);
+
+/// `coding`, which is cut to the budget, with no entry below the `cutoff`. Under a mean budget, a code also grows if
+/// that explains its sample, to the `tolerance` or to half the cutoff. One that only fitted it better would hide a
+/// missing atom.
+[[nodiscard]] Coding at_own_lengths(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
+                                    const Coding& coding, double cutoff, double tolerance);
 
 /// `pruned_omp`, and the noise that it shows. dictionary [atoms, features] has unit rows. A residual below
 /// `least_tolerance` always counts as explained.
@@ -37,8 +55,9 @@ struct BudgetFit {
                                   double least_tolerance);
 
 /// `first_fit`, then `recode_hard` for the samples that stand out, so that what stays unexplained is the dictionary's
-/// fault and not the coder's.
+/// fault and not the coder's. If many entries are below the `cutoff`, codes get their own lengths. Left out, that
+/// follows from the noise.
 [[nodiscard]] BudgetFit fit_to_budget(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
-                                      double least_tolerance);
+                                      double least_tolerance, std::optional<double> cutoff = std::nullopt);
 
 }  // namespace ds2p::internal

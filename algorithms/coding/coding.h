@@ -50,6 +50,8 @@ using Amendment = std::function<SparseCodes(const at::Tensor&, const at::Tensor&
 struct CodeBudget {
   int64_t sparsity = 1;
   bool nonnegative = false;
+  /// The sparsity limits the codes' mean length. Otherwise it limits each, as it must if they are to become atoms.
+  bool is_mean = false;
 
   /// How far a coder may go on a hard sample, before its code is cut back.
   [[nodiscard]] int64_t longest_path() const { return 2 * sparsity + 16; }

@@ -10,6 +10,7 @@
 
 #include <ds2p/algorithms/search/candidates.h>
 #include <ds2p/core/linalg/overlaps.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/kernels/ops/tensor_views.h>
 
 namespace ds2p::internal {
@@ -46,31 +47,51 @@ at::Tensor by_atom(const SparseCodes& codes, const at::Tensor& by_entry) {
   return at::stack({sums, sums - none.scatter_reduce(0, atoms, amounts, "amax")}, 1);
 }
 
-// The zero rows, and the atoms that would be missed least if each user turned to the nearest atom. No two are near.
-std::vector<int64_t> likely_weakest(const at::Tensor& dictionary, const SparseCodes& codes, bool nonnegative) {
-  const auto [overlaps, neighbours] = largest_overlaps(dictionary, 1, nonnegative);
-  const at::Tensor cosines = overlaps.squeeze(1);
+struct Neighbours {
+  at::Tensor near;    // [atoms] int64: another atom that could cover for each, or else itself.
+  at::Tensor unique;  // [atoms] float64: about what share of each atom's energy its neighbours leave.
+};
+
+// An atom that two others add up to may be of no use, or it may be one of many such true atoms, which would then be all
+// that is ever tried. So the second neighbour counts only `by_two`.
+Neighbours neighbours_of(const at::Tensor& dictionary, bool nonnegative, bool by_two) {
+  const auto [overlaps, places] = largest_overlaps(dictionary, 1, nonnegative);
+  at::Tensor both = overlaps;
+  if (by_two) {
+    const at::Tensor nearest = dictionary.index_select(0, places.squeeze(1));
+    const at::Tensor rest = dictionary - nearest * (dictionary * nearest).sum(1, /*keepdim=*/true);
+    both = at::cat({overlaps, std::get<0>(largest_overlaps(dictionary, 1, nonnegative, rest))}, 1);
+  }
+  return {at::where(overlaps.squeeze(1) > kNear, places.squeeze(1), at::arange(dictionary.size(0))),
+          (1 - both.to(at::kDouble).relu().square().sum(1)).clamp_min(rounding_level(dictionary.scalar_type()))};
+}
+
+// The zero rows, and the atoms that would be missed least if each user turned to their neighbours. No two are near.
+std::vector<int64_t> likely_weakest(const at::Tensor& dictionary, const SparseCodes& codes,
+                                    const Neighbours& neighbours) {
   const at::Tensor parked = dictionary.norm(2, 1) == 0;
-  const at::Tensor guesses = by_atom(codes, codes.values.square()).select(1, 1) * (1 - cosines.relu().square());
+  const at::Tensor guesses = by_atom(codes, codes.values.square()).select(1, 1) * neighbours.unique;
   const at::Tensor order = guesses.masked_fill(parked, -1).argsort(/*stable=*/true);
-  const at::Tensor near = at::where(cosines > kNear, neighbours.squeeze(1), at::arange(codes.atoms));
+
   const int64_t count = parked.sum().item<int64_t>() + ceil_div(codes.atoms, kTriedShare);
   std::vector<bool> chosen(codes.atoms);
   std::vector<int64_t> atoms;
   for (const int64_t atom : std::span(order.const_data_ptr<int64_t>(), order.numel())) {
     if (std::ssize(atoms) == count) break;
-    if (chosen[near.const_data_ptr<int64_t>()[atom]]) continue;
+    if (chosen[neighbours.near.const_data_ptr<int64_t>()[atom]]) continue;
     chosen[atom] = true;
     atoms.push_back(atom);
   }
   return atoms;
 }
 
-// Codes the users of the weakest atoms without any of them. A sample's loss is shared among those that it used.
+// Codes the users of the weakest atoms without any of them. A sample's loss is shared among those that it used, by how
+// much of each no neighbour has.
 std::vector<Loss> losses_of_weakest(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit,
-                                    const CodeBudget& budget) {
+                                    const CodeBudget& budget, Random& random) {
   const Coding& coding = fit.coding;
-  const std::vector<int64_t> atoms = likely_weakest(dictionary, coding.codes, budget.nonnegative);
+  const Neighbours neighbours = neighbours_of(dictionary, budget.nonnegative, random.sign() > 0);
+  const std::vector<int64_t> atoms = likely_weakest(dictionary, coding.codes, neighbours);
   const at::Tensor tried = at::zeros({dictionary.size(0)}, at::kBool).index_fill_(0, at::tensor(atoms), 1);
   const SparseCodes lost = coding.codes.filter(tried.index_select(0, coding.codes.indices));
   const at::Tensor users = lost.offsets.diff().nonzero().squeeze(1);
@@ -79,11 +100,16 @@ std::vector<Loss> losses_of_weakest(const at::Tensor& dictionary, const Source& 
   const at::Tensor hard = lost.filter(is_private).select(users).offsets.diff().nonzero().squeeze(1);
   const at::Tensor others = dictionary * ~tried.unsqueeze(1);
   const Source their = samples.subset(users);
-  const at::Tensor without =
-      recode_hard(others, their, budget, pruned_omp(others, their, budget), hard, fit.tolerance / 2).residuals;
-  const at::Tensor rises = (coding.residuals.index_put({users}, without).square() - coding.residuals.square()).relu();
+  Coding without = recode_hard(others, their, budget, pruned_omp(others, their, budget), hard, fit.tolerance / 2);
+  if (fit.cutoff > 0) without = at_own_lengths(others, their, budget, without, fit.cutoff, fit.tolerance);
+
+  const auto costs = [&](const Coding& some) {
+    return some.residuals.square().add(some.codes.offsets.diff(), fit.cutoff * fit.cutoff);
+  };
+  const at::Tensor before = costs(coding);
+  const at::Tensor rises = (before.index_put({users}, costs(without)) - before).relu();
   const at::Tensor rows = lost.entry_rows();
-  const at::Tensor energies = lost.values.to(at::kDouble).square();
+  const at::Tensor energies = lost.values.to(at::kDouble).square() * neighbours.unique.index_select(0, lost.indices);
   const at::Tensor per_energy = rises / at::zeros_like(rises).index_add_(0, rows, energies);
   const at::Tensor sums = by_atom(lost, energies * per_energy.index_select(0, rows));
   const auto values = sums.accessor<double, 2>();
@@ -154,7 +180,7 @@ Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetF
                          : mine_candidates(dictionary, samples.subset(needy), fit.coding.select(needy),
                                            std::clamp(atoms / kMinedShare, kLeastCandidates, kMostCandidates),
                                            budget.nonnegative, random);
-  std::vector<Loss> losses = losses_of_weakest(dictionary, samples, fit, budget);
+  std::vector<Loss> losses = losses_of_weakest(dictionary, samples, fit, budget, random);
   const auto counted = bold ? &Loss::shared : &Loss::total;
   std::ranges::stable_sort(losses, {}, [&](const Loss& loss) { return std::pair(loss.*counted, loss.total); });
 

@@ -20,6 +20,10 @@ struct SearchOptions {
   /// The start has been fitted to far more samples than the search sees. A large search leaves it alone, unless the
   /// data is sparse.
   bool warmed_up = false;
+  std::optional<double> explain = std::nullopt;  ///< What an estimated sparsity is to explain of the variance.
+  bool nonnegative_atoms = false;
+  /// Whether to learn an offset, which is then the model's preprocessing. Left out, only if one stands out.
+  std::optional<bool> offset = false;
 };
 
 /// `start` is [atoms, features]. The learner works on a bounded sample of its data.

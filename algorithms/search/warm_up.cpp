@@ -50,10 +50,10 @@ std::unique_ptr<CodingStep> cold_coding(const at::Tensor& atoms, const Source& d
 
 class WarmUp final : public LayerLearner {
  public:
-  WarmUp(const at::Tensor& start, std::unique_ptr<CodingStep> coding, const CodeBudget& budget)
+  WarmUp(const Layer& start, std::unique_ptr<CodingStep> coding, const CodeBudget& budget)
       : budget_(budget),
-        alternation_(start, std::move(coding), online_update(), streaming_options(start.size(0), budget)),
-        plateau_(kLeastGain, patience_for(start, budget)) {}
+        alternation_(start.atoms, std::move(coding), online_update(), streaming_options(start, budget)),
+        plateau_(kLeastGain, patience_for(start.atoms, budget)) {}
 
   Source begin_stage(const Source& data) override { return alternation_.begin_stage(data); }
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return alternation_.batch_size(); }
@@ -97,25 +97,32 @@ class WarmUp final : public LayerLearner {
 }  // namespace
 
 // A step also costs two products of the atoms with themselves, which a batch of as many samples outweighs.
-AlternationOptions streaming_options(int64_t atoms, const CodeBudget& budget) {
+AlternationOptions streaming_options(const Layer& layer, const CodeBudget& budget) {
+  const int64_t atoms = layer.atoms.size(0);
   constexpr int64_t kLeastBatch = 1024;
   constexpr int64_t kUsesInBatch = 20;
   constexpr int64_t kUsesToJudge = 1000;
   AlternationOptions options{.batch_size = std::max({kUsesInBatch * atoms / budget.sparsity, atoms, kLeastBatch}),
+                             .nonnegative_atoms = layer.nonnegative,
                              .least_gain = 0.01};
   options.window = std::min(options.window, ceil_div(kUsesToJudge, budget.sparsity));
   return options;
 }
 
 bool needs_warm_up(const Source& data, int64_t atoms, int64_t sparsity, bool warm) {
-  const int64_t rows = bounded_rows(data.features(), atoms, sparsity);
+  const int64_t rows = bounded_rows(data.features(), atoms, sparsity > 0 ? sparsity : kFirstSparsity);
   return data.size() > rows && ((sparsity >= kLongCodes && !warm) || rows * atoms * data.features() > kLargeSearch);
 }
 
-std::unique_ptr<LayerLearner> warm_up(const at::Tensor& start, const Source& data, const CodeBudget& budget,
-                                      bool warm) {
-  return std::make_unique<WarmUp>(start, warm ? omp_coding(budget) : cold_coding(unit_rows(start), data, budget),
-                                  budget);
+std::unique_ptr<LayerLearner> warm_up(const Layer& start, const Source& data, const CodeBudget& given, bool warm) {
+  const at::Tensor atoms = start.projected();
+  CodeBudget budget = given;
+  if (budget.sparsity == 0) {
+    const at::Tensor few = data.sample(Source::kBlockRows, Random(0, "sparsity")).gathered();
+    budget.sparsity =
+        std::max(greedy_options(atoms, {kFirstSparsity}).sparsity, paying_length(atoms, few, budget.nonnegative));
+  }
+  return std::make_unique<WarmUp>(start, warm ? omp_coding(budget) : cold_coding(atoms, data, budget), budget);
 }
 
 }  // namespace ds2p::internal

@@ -56,6 +56,23 @@ at::Tensor sample_atoms(const Source& samples, int64_t count, Random random) {
   return unit_rows(at::cat({chosen, weights.to(chosen.dtype()).mm(chosen)}));
 }
 
+at::Tensor extreme_samples(const Source& samples, int64_t count, int64_t seed) {
+  constexpr int64_t kValues = 1 << 20;
+  const at::Tensor rows =
+      samples.sample(std::max(kValues / samples.features(), 4 * count), Random(seed, "extremes")).gathered();
+  const at::Tensor left = rows.square().sum(1);
+  const at::Tensor axes = rows.new_zeros({count, rows.size(1)});
+  const at::Tensor chosen = at::empty_like(axes);
+  for (int64_t atom = 0; atom < count; ++atom) {
+    const auto row = left.argmax().item<int64_t>();
+    const at::Tensor earlier = axes.slice(0, 0, atom);
+    chosen[atom] = rows[row];
+    axes[atom] = unit_rows((rows[row] - earlier.t().mv(earlier.mv(rows[row]))).unsqueeze(0))[0];
+    left.sub_(rows.mv(axes[atom]).square())[row] = -1;
+  }
+  return unit_rows(chosen);
+}
+
 Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
                         const std::vector<int64_t>& grid, std::optional<double> run_seconds) {
   const Deadline deadline(run_seconds ? std::optional(*run_seconds / 2) : std::nullopt, nullptr);

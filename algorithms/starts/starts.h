@@ -25,4 +25,8 @@ namespace ds2p::internal {
                                       const std::vector<int64_t>& grid = {},
                                       std::optional<double> run_seconds = std::nullopt);
 
+/// `count` unit atoms: each is the sample that has most left beside the span of the earlier ones. If samples are
+/// non-negative mixtures, and some are pure, these are the pure ones (Araújo and others' successive projections).
+[[nodiscard]] at::Tensor extreme_samples(const Source& samples, int64_t count, int64_t seed);
+
 }  // namespace ds2p::internal

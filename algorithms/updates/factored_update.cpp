@@ -26,10 +26,10 @@ class FactoredUpdate final : public UpdateStep {
         free_(std::move(free)),
         energies_(at::zeros({shape_.atoms.front()}, at::kDouble)) {}
 
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
     const SparseCodes& codes = coding.codes;
     energies_ = (kKeptEnergy * energies_).index_add_(0, codes.indices, codes.values.to(at::kDouble).square());
-    at::Tensor targets = unit_rows(free_->update(dictionary, samples, coding));
+    at::Tensor targets = unit_rows(free_->update(layer, samples, coding));
     if (!std::isfinite(targets.sum().item<double>())) return targets;
     at::Tensor weights = energies_;
     const at::Tensor rare = codes.indices.bincount({}, codes.atoms) < kVouchingUses;
@@ -66,7 +66,8 @@ class FactoredUpdate final : public UpdateStep {
                                  rounding_level(above.scalar_type()));
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       const at::Tensor trust = at::where(rare, outlier_factors(coding), 1);
-      above = unit_rows(weighted_least_squares(above, targets, coding, factors * trust));
+      above = unit_rows(
+          weighted_least_squares({above, 0, shape_.has_nonnegative_product(l + 1)}, targets, coding, factors * trust));
       coding = refit_all(above, targets, coding.codes, budget.nonnegative);
     }
     return atoms_from_codes(coding.codes);

@@ -5,6 +5,10 @@
 
 namespace ds2p::internal {
 
+/// A unit sample with a smaller residual most likely has the right support. An atom that is off along another one shows
+/// only in such residuals, of the few users that lack the other, so these must keep their weight for it to move.
+inline constexpr double kMinorResidual = 0.03;
+
 /// A residual counts for no more than `far` times its level. That is the residual that a `share` of the samples stay
 /// below, or that of its peers if it is higher. Peers spare the users of an atom that is still wrong, which are all
 /// that can mend it.

@@ -58,8 +58,9 @@ void add_sums(const SparseCodes& codes, const Source& signals, const at::Tensor&
 }
 
 // Goes through the atoms in blocks. What the other blocks' atoms explain of a block's targets is one matrix product.
-at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets, const at::Tensor& dictionary) {
+at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets, const Layer& layer) {
   constexpr int64_t kBlockAtoms = 128;
+  const at::Tensor& dictionary = layer.atoms;
   const at::Tensor atoms = dictionary.clone();
   for (int64_t begin = 0; begin < atoms.size(0); begin += kBlockAtoms) {
     const auto block = [&](const at::Tensor& matrix, int axis = 0) {
@@ -71,7 +72,7 @@ at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets
     const at::Tensor own_gram = block(block(gram), 1).contiguous();
     AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "descend_coordinates", [&] {
       cpu::AtomUpdates<scalar_t>::descend_coordinates(matrix_view<const scalar_t>(own_gram),
-                                                      matrix_view<const scalar_t>(own_targets),
+                                                      matrix_view<const scalar_t>(own_targets), layer.nonnegative,
                                                       matrix_view<scalar_t>(block(atoms).copy_(block(dictionary))));
     });
   }
@@ -82,7 +83,8 @@ at::Tensor descend_coordinates(const at::Tensor& gram, const at::Tensor& targets
 // rounding errors scale with the residual.
 class LeastSquaresUpdate final : public UpdateStep {
  public:
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
+    const at::Tensor& dictionary = layer.atoms;
     const Source own = samples.own();
     const SparseCodes codes = samples.division().own(coding.codes);
     const at::Tensor gram = zero_gram(dictionary);
@@ -100,32 +102,50 @@ class LeastSquaresUpdate final : public UpdateStep {
     if (sparse) targets.sub_(blocked_product(gram, dictionary));
     const at::Tensor usage = gram.diagonal();
     usage.mul_(1 + kRidge * rounding_level(dictionary.scalar_type())).masked_fill_(usage == 0, 1);
-    return solve_by_cholesky(gram, targets).add_(dictionary);
+    if (!layer.nonnegative) return solve_by_cholesky(gram, targets).add_(dictionary);
+
+    // Non-negative least squares, by coordinate descent unless the free solution will do.
+    const at::Tensor whole_targets = blocked_product(gram, dictionary).add_(targets);
+    Layer bounded{solve_by_cholesky(gram.clone(), targets).add_(dictionary), 0, /*nonnegative=*/true};
+    if (bounded.atoms.min().item<double>() >= 0) return bounded.atoms;
+    bounded.atoms = dictionary;
+    for (int sweep = 0; sweep < kBoundedSweeps; ++sweep)
+      bounded.atoms = descend_coordinates(gram, whole_targets, bounded);
+    return bounded.atoms;
   }
 
  private:
   static constexpr double kRidge = 1000;
+  static constexpr int kBoundedSweeps = 3;
 };
 
 class RobustUpdate final : public UpdateStep {
  public:
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
-    return unshear(weighted_least_squares(dictionary, samples, coding, outlier_factors(coding)), coding.codes);
+  explicit RobustUpdate(double minor) : minor_(minor) {}
+
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
+    const at::Tensor clipped = at::maximum(clipped_residuals(coding), coding.residuals.clamp_max(minor_));
+    return unshear(weighted_least_squares(layer, samples, coding, outlier_factors(clipped, coding.residuals)),
+                   coding.codes);
   }
+
+ private:
+  double minor_;
 };
 
 class KsvdUpdate final : public UpdateStep {
  public:
   explicit KsvdUpdate(bool nonnegative) : nonnegative_(nonnegative) {}
 
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
+    const at::Tensor& dictionary = layer.atoms;
     const SparseCodes& codes = coding.codes;
     const at::Tensor residuals = samples.division().whole(own_residuals(dictionary, samples, codes));
     const SparseCodes users = codes.transposed();
     const at::Tensor atoms = dictionary.clone();
     AT_DISPATCH_FLOATING_TYPES(atoms.scalar_type(), "ksvd_sweep", [&] {
       cpu::AtomUpdates<scalar_t>::ksvd_sweep(sparse_view<scalar_t>(users), matrix_view<const scalar_t>(residuals),
-                                             nonnegative_, matrix_view<scalar_t>(atoms));
+                                             nonnegative_, layer.nonnegative, matrix_view<scalar_t>(atoms));
     });
     return atoms;
   }
@@ -137,7 +157,8 @@ class KsvdUpdate final : public UpdateStep {
 class OnlineUpdate final : public UpdateStep {
  public:
   explicit OnlineUpdate(bool bold) : bold_(bold) {}
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
+    const at::Tensor& dictionary = layer.atoms;
     const SparseCodes& codes = coding.codes;
     // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
     constexpr double kForgetting = 25;
@@ -161,7 +182,7 @@ class OnlineUpdate final : public UpdateStep {
     const double inertia = typical_use + kPriorPrecision * noise;
     const auto restore = c10::make_scope_exit([&, usage = gram.diagonal().clone()] { gram.diagonal().copy_(usage); });
     gram.diagonal().add_(inertia);
-    const at::Tensor atoms = descend_coordinates(gram, targets.add(dictionary, inertia), dictionary);
+    const at::Tensor atoms = descend_coordinates(gram, targets.add(dictionary, inertia), layer);
     std::tie(gram_, targets_, seen_) = std::tuple(gram, targets, seen);
     return atoms;
   }
@@ -186,7 +207,8 @@ class OnlineUpdate final : public UpdateStep {
 
 class GradientUpdate final : public UpdateStep {
  public:
-  at::Tensor update(const at::Tensor& dictionary, const Source& samples, const Coding& coding) override {
+  at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
+    const at::Tensor& dictionary = layer.atoms;
     const SparseCodes& codes = coding.codes;
     const SparseCodes own = samples.division().own(codes);
     const at::Tensor descent = own.rows() > 0 ? reconstruct(own.transposed(), own_residuals(dictionary, samples, codes))
@@ -212,18 +234,18 @@ class GradientUpdate final : public UpdateStep {
 
 }  // namespace
 
-at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& samples, const Coding& coding,
+at::Tensor weighted_least_squares(const Layer& layer, const Source& samples, const Coding& coding,
                                   const at::Tensor& factors) {
-  const at::Tensor scales = factors.to(dictionary.dtype());
+  const at::Tensor scales = factors.to(layer.atoms.dtype());
   const Source weighted =
       samples.map_entries([&](const at::Tensor& values, const at::Tensor& rows) { return values * scales.take(rows); });
   Coding scaled = coding;
   scaled.codes.values = coding.codes.values * scales.index_select(0, coding.codes.entry_rows());
-  return LeastSquaresUpdate().update(dictionary, weighted, scaled);
+  return LeastSquaresUpdate().update(layer, weighted, scaled);
 }
 
 std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }
-std::unique_ptr<UpdateStep> robust_update() { return std::make_unique<RobustUpdate>(); }
+std::unique_ptr<UpdateStep> robust_update(double minor) { return std::make_unique<RobustUpdate>(minor); }
 std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative) { return std::make_unique<KsvdUpdate>(nonnegative); }
 std::unique_ptr<UpdateStep> online_update(bool bold) { return std::make_unique<OnlineUpdate>(bold); }
 std::unique_ptr<UpdateStep> gradient_update() { return std::make_unique<GradientUpdate>(); }

@@ -11,10 +11,9 @@ class UpdateStep {
  public:
   virtual ~UpdateStep() = default;
 
-  /// dictionary [atoms, features], samples [n, features] and their coding -> atoms that fit the samples better, in a
-  /// new tensor and of any norm. An atom that no code uses stays as it is.
-  [[nodiscard]] virtual at::Tensor update(const at::Tensor& dictionary, const Source& samples,
-                                          const Coding& coding) = 0;
+  /// A layer, samples [n, features] and their coding -> atoms that fit the samples better, in a new tensor and of any
+  /// norm. An atom that no code uses stays as it is. The caller projects them onto what the layer may hold.
+  [[nodiscard]] virtual at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) = 0;
   /// Called when the `atoms` [m] int64 have been replaced by new ones.
   virtual void forget(const at::Tensor& /*atoms*/) {}
   /// The layers that the updated `dictionary` is the product of.
@@ -23,15 +22,15 @@ class UpdateStep {
 };
 
 /// The least-squares update after each sample and its code are multiplied by their entry of `factors` [n].
-[[nodiscard]] at::Tensor weighted_least_squares(const at::Tensor& dictionary, const Source& samples,
-                                                const Coding& coding, const at::Tensor& factors);
+[[nodiscard]] at::Tensor weighted_least_squares(const Layer& layer, const Source& samples, const Coding& coding,
+                                                const at::Tensor& factors);
 
 /// D = X⁺Y, the update of AltMinDict and of MOD (Engan, Aase and Husøy).
 [[nodiscard]] std::unique_ptr<UpdateStep> least_squares_update();
 
 /// The same, except that an outlier's weight falls as its residual grows, so that a miscoded sample cannot spoil its
-/// atoms; and followed by `unshear`.
-[[nodiscard]] std::unique_ptr<UpdateStep> robust_update();
+/// atoms; and followed by `unshear`. No residual up to `minor` is an outlier.
+[[nodiscard]] std::unique_ptr<UpdateStep> robust_update(double minor = 0);
 
 /// K-SVD (Aharon, Elad and Bruckstein), with one power step for each SVD. It holds the samples' residuals in memory.
 [[nodiscard]] std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative);

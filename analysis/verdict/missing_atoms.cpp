@@ -146,7 +146,7 @@ Refitting try_refitting(const Hearing& hearing) {
   const at::Tensor rows = hearing.explanation.explained.nonzero().squeeze(1);
   const Coding before = hearing.explanation.coding.select(rows);
   const Source explained = Source(hearing.samples).subset(rows);
-  const at::Tensor refitted = unit_rows(least_squares_update()->update(atoms, explained, before));
+  const at::Tensor refitted = unit_rows(least_squares_update()->update({atoms}, explained, before));
   const Coding after = refit_all(refitted, explained, before.codes, hearing.budget.nonnegative);
   return {1 - std::pow(after.rms_residual() / before.rms_residual(), 2) - 1.5 * atoms.size(0) / rows.numel(),
           (refitted - atoms).norm(2, 1)};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include <ds2p/core/model.h>
 #include <ds2p/core/progress.h>
@@ -26,6 +27,8 @@ class Learner {
   virtual ~Learner() = default;
 
   [[nodiscard]] virtual int64_t stages() const { return 1; }
+  /// How much of a time limit a stage deserves, beside the others.
+  [[nodiscard]] virtual double weight_of(int64_t /*stage*/) const { return 1; }
   /// Starts the next stage, given the samples of the one before (at first the data), and returns its own.
   /// If that is cancelled, the model stays the one before.
   virtual Source begin_stage(const Source& previous) { return previous; }
@@ -38,6 +41,9 @@ class Learner {
 
   /// A snapshot that later steps leave alone.
   [[nodiscard]] virtual Model model() const = 0;
+
+  /// What its stages were given, for the same samples as its model, which must not fall behind them.
+  [[nodiscard]] virtual std::vector<Dictionaries> earlier_atoms() const { return {}; }
 
   /// Saves or restores all that steps have changed since the stage began. A run is resumed by beginning each stage
   /// again and restoring its last state, so `begin_stage` may depend on nothing else.

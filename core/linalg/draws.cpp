@@ -4,6 +4,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/parallel.h>
 
 namespace ds2p::internal {
@@ -27,6 +28,10 @@ at::Tensor permutation(int64_t count, Random random) {
   auto* values = order.data_ptr<int64_t>();
   for (int64_t i = count - 1; i > 0; --i) std::swap(values[i], values[random.below(i + 1)]);
   return order;
+}
+
+at::Tensor dense_mixtures(const at::Tensor& rows) {
+  return normal_rows(at::arange(rows.size(0)), rows.size(0), 0, "mixtures").to(rows.dtype()).mm(unit_rows(rows));
 }
 
 }  // namespace ds2p::internal

@@ -16,4 +16,7 @@ namespace ds2p::internal {
 /// 0 … count − 1 in random order: [count] int64.
 [[nodiscard]] at::Tensor permutation(int64_t count, Random random);
 
+/// As many Gaussian mixtures of the directions of `rows` [n, features]: signals with their covariance and no sparsity.
+[[nodiscard]] at::Tensor dense_mixtures(const at::Tensor& rows);
+
 }  // namespace ds2p::internal

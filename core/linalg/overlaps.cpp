@@ -12,11 +12,12 @@ constexpr int64_t kBlockAtoms = 256;
 
 }  // namespace
 
-std::tuple<at::Tensor, at::Tensor> largest_overlaps(const at::Tensor& atoms, int64_t count, bool keep_sign) {
+std::tuple<at::Tensor, at::Tensor> largest_overlaps(const at::Tensor& atoms, int64_t count, bool keep_sign,
+                                                    const at::Tensor& stand_ins) {
   const at::Tensor overlaps = atoms.new_empty({atoms.size(0), count});
   const at::Tensor others = at::empty({atoms.size(0), count}, at::kLong);
   for_each_block(atoms.size(0), kBlockAtoms, [&](const Block& block, int /*worker*/) {
-    const at::Tensor gram = atoms.slice(0, block.begin, block.end).mm(atoms.t());
+    const at::Tensor gram = (stand_ins.defined() ? stand_ins : atoms).slice(0, block.begin, block.end).mm(atoms.t());
     gram.diagonal(block.begin).zero_();
     if (!keep_sign) gram.abs_();
     const auto [largest, places] = count == 1 ? gram.max(1, /*keepdim=*/true) : gram.topk(count, 1);

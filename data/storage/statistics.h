@@ -13,13 +13,14 @@ struct Statistic {
   at::Tensor Preprocessing::* tensor;
 };
 
-inline constexpr std::array<Statistic, 6> kStatistics{{
+inline constexpr std::array<Statistic, 7> kStatistics{{
     {"mean", &Preprocessing::mean},
     {"whitening", &Preprocessing::whitening},
     {"unwhitening", &Preprocessing::unwhitening},
     {"least_norm", &Preprocessing::least_norm},
     {"axes", &Preprocessing::axes},
     {"spreads", &Preprocessing::spreads},
+    {"offset", &Preprocessing::offset},
 }};
 
 }  // namespace ds2p::internal

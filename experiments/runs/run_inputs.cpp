@@ -90,6 +90,8 @@ void Inputs::choose_preprocessing(bool images) {
   const bool inherits =
       init_ && (init_->model.encoder || preprocessing_of(init_->model).options != PreprocessingOptions{});
   if (inherits && steps == PreprocessingOptions{}) steps = preprocessing_of(init_->model).options;
+  // Its mean may be an offset that it found unasked.
+  if (inherits && preprocessing_of(init_->model).options.centre) steps.centre = true;
   if (images) steps.patch = steps.patch.value_or(kDefaultPatch);
   steps.remove_mean = steps.remove_mean.value_or(images);
   if (!inherits) return;
@@ -126,9 +128,9 @@ RunConfig Inputs::resolve(RunConfig run) const {
   if (const auto& generator = config_.data.generator; generator && !init_) {
     if (run.atoms.empty()) run.atoms = generator->atoms;
   }
-  if (const auto& generator = config_.data.generator; generator && run.sparsity.empty())
+  if (const auto& generator = config_.data.generator; generator && run.sparsity.empty() && !run.explain)
     run.sparsity = generator->sparsity;
-  if (init_ && run.sparsity.empty()) run.sparsity = init_->model.sparsity();
+  if (init_ && run.sparsity.empty() && !run.explain) run.sparsity = init_->model.sparsity();
   static_cast<LearnOptions&>(run) =
       internal::resolve(with_patch_grid(run, run.data.preprocessing), data_.features(), start);
   check_truth(truth_, run, data_.features());

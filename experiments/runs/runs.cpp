@@ -113,7 +113,7 @@ Run train(const Request& request, const Destination& out, const WatchMaker& watc
   const Inputs inputs(request.base(), out.team, out.note);
   std::vector<Job> jobs{{inputs.resolve(request.single()), out, files_read_by({request.base()}, request.file())}};
   const LoadedProblem problem = prepare(inputs, jobs);
-  const std::optional<Standout> standout = problem.find_standout();
+  const std::optional<Standout> standout = problem.find_standout({});
   return execute(jobs.front(), problem, standout, watch(jobs.front().config.name.value_or("")));
 }
 
@@ -136,7 +136,7 @@ std::vector<Run> compare(const Request& request, const std::vector<Method>& meth
   // No learner may be refused once another has written.
   const Survey found = survey(problem.training);
   for (const Job& job : jobs) check_run(found.nonzero, found.scale, job.config, problem.start);
-  const std::optional<Standout> standout = problem.find_standout();
+  const std::optional<Standout> standout = problem.find_standout({});
 
   std::vector<Run> runs;
   folder.fill([&] {

@@ -82,8 +82,10 @@ Verdict verdict_of(const std::vector<Run>& runs) {
     for (size_t i = 0; i < runs.size(); ++i) verdict.table.rows[i].push_back(cell(runs[i].summary));
   }
   for (const Run& run : runs) {
-    if (run.summary.verdict)
-      verdict.findings.push_back(fmt::format("{}: {}.", run.summary.name, run.summary.verdict->message));
+    const RunSummary& summary = run.summary;
+    std::vector<std::string> said = summary.choices;
+    if (summary.verdict) said.push_back(summary.verdict->message);
+    for (const std::string& line : said) verdict.findings.push_back(fmt::format("{}: {}.", summary.name, line));
   }
   return verdict;
 }

@@ -18,9 +18,8 @@ TEST(LargeData, BothPipelinesRecoverTheLayersFromBatches) {
   const auto make = [](const Stage& stage) {
     AlternationOptions options = stage.atoms;
     options.most_rows = kMostRows;
-    const Limited limited = stage.factors_atoms ? Limited::kEachCode : Limited::kMean;
-    return std::make_unique<Alternation>(stage.start, altmin_coding(stage.budget, {}, /*fitted=*/false, limited),
-                                         robust_update(), options);
+
+    return std::make_unique<Alternation>(stage.start, altmin_coding(stage.budget, {}), robust_update(), options);
   };
   for (const auto pipeline : {forward_pipeline, backward_pipeline}) {
     const auto learner = pipeline({shape.atoms, shape.sparsity}, instance.start, {make, /*stages=*/2});

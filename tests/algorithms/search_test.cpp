@@ -1,6 +1,7 @@
 // The moves of the search, one at a time.
 #include <ds2p/algorithms/search/regrow.h>
 #include <ds2p/algorithms/search/repair.h>
+#include <ds2p/algorithms/updates/shear.h>
 #include <ds2p/core/linalg/rows.h>
 
 #include "support/instances.h"
@@ -37,6 +38,25 @@ TEST_F(SearchMove, RepairTradesADuplicateForTheMissingAtom) {
 TEST_F(SearchMove, RepairLeavesTheTruthAlone) {
   for (const Temper temper : {Temper::kBold, Temper::kCautious})
     EXPECT_THAT(repaired(truth, temper), test::tensor_eq(truth));
+}
+
+TEST_F(SearchMove, RepairTradesTheSumOfTwoAtomsForTheMissingOne) {
+  const at::Tensor atoms = truth.clone();
+  atoms[7] = truth[8] + truth[9];
+  EXPECT_GT(matches(repaired(unit_rows(atoms), Temper::kBold)).min().item<double>(), 0.9);
+}
+
+TEST_F(SearchMove, UntanglingTurnsTwoMixedAtomsBackOneAtATime) {
+  at::Tensor atoms = truth.clone();
+  atoms[7] = truth[7] + truth[8];
+  atoms[8] = truth[7] - 0.6 * truth[8];
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_LT(matches(atoms).min().item<double>(), 0.95);
+    atoms = unit_rows(atoms);
+    const SparseCodes codes = omp(atoms, samples, {.sparsity = 12, .tolerance = 1e-9});
+    atoms = untangle(atoms, codes.filter(codes.values.abs() > 1e-6));
+  }
+  EXPECT_GT(matches(atoms).min().item<double>(), 1 - 1e-9);
 }
 
 TEST_F(SearchMove, RegrowthMakesAnAtomOfTheSamplesThatLackOne) {

@@ -29,7 +29,7 @@ TEST_F(Updates, LeastSquaresIsThePseudoInverseAndLeavesUnusedAtoms) {
   codes.select(1, 4).zero_();
   const at::Tensor expected = at::linalg_pinv(codes).mm(signals);
   expected[4] = atoms[4];
-  EXPECT_THAT(least_squares_update()->update(atoms, signals, {SparseCodes::from_dense(codes), coding.residuals}),
+  EXPECT_THAT(least_squares_update()->update({atoms}, signals, {SparseCodes::from_dense(codes), coding.residuals}),
               TensorNear(expected, 1e-10));
 }
 
@@ -40,7 +40,7 @@ TEST_F(Updates, LeastSquaresOverManyAtomsMeetsTheNormalEquations) {
   codes = coding.codes.to_dense();
   const auto solve = [&] {
     const SerialScope serial;
-    return least_squares_update()->update(atoms, signals, coding);
+    return least_squares_update()->update({atoms}, signals, coding);
   };
   const at::Tensor solved = test::with_threads(1, solve);
   EXPECT_THAT(codes.t().mm(codes.mm(solved)), TensorNear(codes.t().mm(signals), 1e-10));
@@ -58,7 +58,7 @@ TEST_F(Updates, KsvdMatchesItsDefinitionAtAnyThreadCount) {
     expected[j] = unit_rows(own.unsqueeze(0).mm(rest))[0];
     own.copy_(rest.mv(expected[j]));
   }
-  const auto sweep = [&] { return ksvd_update(false)->update(atoms, signals, coding); };
+  const auto sweep = [&] { return ksvd_update(false)->update({atoms}, signals, coding); };
   test::for_each_simd_target([&] { EXPECT_THAT(sweep(), TensorNear(expected, 1e-12)); });
   EXPECT_THAT(test::with_threads(3, sweep), tensor_eq(test::with_threads(1, sweep)));
 }
@@ -67,7 +67,7 @@ TEST_F(Updates, OnlineDescentEndsWhereTheGradientIsAlongEachAtom) {
   test::for_each_simd_target([&] {
     const auto online = online_update();
     at::Tensor current = atoms;
-    for (int pass = 0; pass < 50; ++pass) current = online->update(current, signals, coding);
+    for (int pass = 0; pass < 50; ++pass) current = online->update({current}, signals, coding);
     const at::Tensor gradient = codes.t().mm(codes.mm(current) - signals);
     EXPECT_THAT(gradient, TensorNear((gradient * current).sum(1, true) * current, 1e-8));
   });
@@ -84,7 +84,7 @@ TEST_F(Updates, OnlineDescentOverManyAtomsTakesThemOneAtATime) {
     const at::Tensor moved = atoms[j] + own.matmul(signals - codes.mm(expected)) / (own.square().sum() + inertia);
     expected[j] = moved / moved.norm();
   }
-  EXPECT_THAT(online_update()->update(atoms, signals, coding), TensorNear(expected, 1e-12));
+  EXPECT_THAT(online_update()->update({atoms}, signals, coding), TensorNear(expected, 1e-12));
 }
 
 TEST_F(Updates, UnshearUndoesAnErrorThatAnotherAtomHides) {
@@ -114,7 +114,7 @@ TEST_F(Updates, ASpareAtomThatFitsOneWildSampleDoesNotMoveTheOuterLayer) {
   signals = codes.mm(dictionary);
   signals[-1] = gaussian({9}, 3);
   const auto update = factored_update({.atoms = {60, 13}, .sparsity = {1, 2}}, layers, least_squares_update());
-  const at::Tensor moved = update->update(dictionary, signals, {SparseCodes::from_dense(codes), {}});
+  const at::Tensor moved = update->update({dictionary}, signals, {SparseCodes::from_dense(codes), {}});
   EXPECT_THAT(update->layers(moved).back(), TensorNear(atoms, 1e-8));
 }
 

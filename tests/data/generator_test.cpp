@@ -54,6 +54,32 @@ TEST(Generator, NoiseAndStartsHaveTheRatiosAskedFor) {
   }
 }
 
+TEST(Generator, UntidyCodesFollowTheirLaws) {
+  const auto codes_of = [](GeneratorOptions options) {
+    options.atoms = {90};
+    options.sparsity = {3};
+    return Generator(options, 0).codes(at::arange(20000));
+  };
+  const at::Tensor lengths = codes_of({.varying_length = true}).offsets.diff().to(at::kDouble);
+  EXPECT_NEAR(lengths.mean().item<double>(), 3, 0.05);
+  EXPECT_NEAR(lengths.var().item<double>(), 3, 0.15);
+  const at::Tensor uses = codes_of({.zipf = 1}).indices.bincount().to(at::kDouble);
+  EXPECT_NEAR((uses[0] / uses.slice(0, 80).mean()).item<double>(), 9.45, 1);
+  const at::Tensor sizes = codes_of({.coefficients = Law::kSign, .norm_decades = 2}).values.abs();
+  EXPECT_NEAR((sizes.max() / sizes.min()).item<double>(), 100, 1);
+}
+
+TEST(Generator, AddsTheOffsetAndReplacesTheJunk) {
+  const Generator generator({.samples = 2000, .least_inner_sparsity = 1, .offset = 5, .junk = 0.1}, 0);
+  const at::Tensor clean = generator.codes(at::arange(2000)).to_dense().mm(product(generator.truth()));
+  const at::Tensor signals = generator.source().all();
+  const at::Tensor junk = (signals - clean - generator.offset()).norm(2, 1) > 1e-12;
+  EXPECT_NEAR(generator.offset().norm().item<double>(), 5, 1e-12);
+  EXPECT_NEAR(junk.sum().item<double>(), 200, 45);
+  EXPECT_NEAR((signals.index({junk}).std() / clean.std()).item<double>(), 3, 0.1);
+  EXPECT_THAT(generator.truth()[0].ne(0).sum(1).bincount().gt(0), tensor_eq(at::tensor({0, 1, 1, 1}).gt(0)));
+}
+
 TEST(Generator, RefusesAnImpossibleShape) {
   EXPECT_THAT([] { return Generator({.atoms = {8, 4}, .sparsity = {2, 5}}, 0); },
               test::refuses("generator.sparsity[1]", "4 atoms"));

@@ -65,7 +65,7 @@ TEST(NaturalData, GetsAnApproximateVerdictThatBlamesNoAtom) {
 TEST(WarmUp, FindsMostAtomsOfSparseDataAndThenMakesWay) {
   const Instance instance({.features = 64, .atoms = {128}, .sparsity = {4}, .samples = 8000});
   const at::Tensor signals = (instance.signals / 3).to(at::kFloat);
-  const auto learner = warm_up(signals.slice(0, 0, 128), signals, {4}, /*warm=*/false);
+  const auto learner = warm_up({signals.slice(0, 0, 128)}, signals, {4}, /*warm=*/false);
   EXPECT_THAT(fit(*learner, signals, {}, 0).stages.at(0).reason, HasSubstr("found the data to be sparse"));
   EXPECT_GT(score_recovery(learner->model(), instance.generator.truth()).layers.at(0).found, 0.8);
 }
@@ -73,7 +73,7 @@ TEST(WarmUp, FindsMostAtomsOfSparseDataAndThenMakesWay) {
 TEST(WarmUp, GivesNaturalDataShortCodesUnlessItsStartIsWarm) {
   const at::Tensor signals = natural_signals(2000, 64, 1);
   for (const bool warm : {false, true}) {
-    const Step step = warm_up(signals.slice(0, 1900), signals, {12}, warm)->step(signals.slice(0, 0, 500));
+    const Step step = warm_up({signals.slice(0, 1900)}, signals, {12}, warm)->step(signals.slice(0, 0, 500));
     EXPECT_EQ(step.measures.at("nonzeros"), warm ? 12 : 3);
   }
 }

@@ -20,7 +20,9 @@ TEST(OwnEncoder, IsNeverClearlyWorseThanOmpOnAnyRow) {
   for (const Method method : {Method::kAuto, Method::kAltMinForward, Method::kAltMinBackward}) {
     for (const int64_t sparsity : {1, 3}) {
       const Model model =
-          learn(spectra(0), {.method = method, .atoms = {8}, .sparsity = {sparsity}, .limits = {.steps = 30}}).model;
+          learn(spectra(0),
+                {.method = method, .atoms = {8}, .sparsity = {sparsity}, .limits = {.steps = 30}, .offset = false})
+              .model;
       const at::Tensor atoms = model.dictionaries[0];
       const at::Tensor signals = at::cat({spectra(0), 0.01 * spectra(2)}).to(at::kFloat);
       const auto residuals = [&](const SparseCodes& codes) { return (signals - reconstruct(codes, atoms)).norm(2, 1); };

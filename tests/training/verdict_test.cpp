@@ -103,7 +103,9 @@ TEST(Verdict, NamesWhatHoldsNearlyAllTheEnergyAndGivesNoAllClear) {
                                                        {spiked, "row 100, at column 5 "},
                                                        {instance.signals + 2, "the mean sample"},
                                                        {test::gaussian({1200, 32}, 0) + 1e4, "the mean sample"}}) {
-    const Diagnosis found = diagnose(learn(signals, instance.options(Method::kAuto, {.steps = 20})).model, signals);
+    LearnOptions options = instance.options(Method::kAuto, {.steps = 20});
+    options.offset = false;
+    const Diagnosis found = diagnose(learn(signals, options).model, signals);
     EXPECT_EQ(found.finding, Finding::kApproximate);
     EXPECT_THAT(found.message, HasSubstr(cause));
   }

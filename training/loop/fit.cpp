@@ -59,7 +59,7 @@ class Loop {
     for (int64_t stage = 0; stage < learner_.stages(); ++stage) {
       began_ = summary_.seconds;
       // Time that one stage leaves goes to the later ones.
-      if (limits_.seconds) allowance_ = (*limits_.seconds - began_) / static_cast<double>(learner_.stages() - stage);
+      if (limits_.seconds) allowance_ = (*limits_.seconds - began_) * learner_.weight_of(stage) / weight_from(stage);
       // A stage that is being resumed has had its time.
       const bool optional = learner_.is_whole() && stage >= std::ssize(checkpoint_);
       if (!finish_in_time(optional, [&] { samples = learner_.begin_stage(samples); })) {
@@ -79,6 +79,13 @@ class Loop {
   }
 
  private:
+  // Of that stage and the later ones.
+  [[nodiscard]] double weight_from(int64_t first) const {
+    double total = 0;
+    for (int64_t stage = first; stage < learner_.stages(); ++stage) total += learner_.weight_of(stage);
+    return total;
+  }
+
   void run_stage(Batches batches, int64_t data_size) {
     const double earlier_passes = summary_.passes;
     for (bool over = open_stage(); !over;) {
@@ -220,11 +227,12 @@ class Loop {
     if (limits_.steps) share = std::max(share, static_cast<double>(stage.steps) / static_cast<double>(*limits_.steps));
     if (limits_.epochs) share = std::max(share, stage.epochs / static_cast<double>(*limits_.epochs));
     if (allowance_) share = std::max(share, stage.seconds / *allowance_);
-    const double stages_done =
-        static_cast<double>(summary_.stages.size() - 1) + (stage_ends ? 1 : std::min(share, 1.0));
+    const int64_t index = std::ssize(summary_.stages) - 1;
+    const double left =
+        weight_from(index + 1) + (stage_ends ? 0 : learner_.weight_of(index) * std::max(1 - share, 0.0));
     clock_.pause_for([&] {
       watch_.observe({[&] { return learner_.model(); }, learner_.stages(), learner_.batch_size().has_value(), summary_,
-                      step, stages_done / static_cast<double>(learner_.stages()), stage_ends});
+                      step, 1 - left / weight_from(0), stage_ends});
     });
   }
 

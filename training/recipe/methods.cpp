@@ -6,12 +6,15 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/alternation/altmin_coding.h>
+#include <ds2p/algorithms/alternation/factorisation.h>
+#include <ds2p/algorithms/alternation/hierarchy.h>
 #include <ds2p/algorithms/alternation/pipelines.h>
 #include <ds2p/algorithms/alternation/plain_coding.h>
 #include <ds2p/algorithms/neural/hebbian.h>
 #include <ds2p/algorithms/search/sparsity_estimate.h>
 #include <ds2p/algorithms/search/warm_up.h>
 #include <ds2p/algorithms/updates/factored_update.h>
+#include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/device.h>
 #include <ds2p/training/autoencoder/autoencoder_learner.h>
@@ -39,9 +42,8 @@ std::unique_ptr<Learner> altmin_pipeline(const LearnOptions& options, Dictionari
   const auto make = [altmin = options.altmin, fitted = options.search.value_or(false)](const Stage& stage) {
     // Codes that become atoms are all needed at once.
     return std::make_unique<Alternation>(
-        stage.start,
-        altmin_coding(stage.budget, altmin, fitted, stage.factors_atoms ? Limited::kEachCode : Limited::kMean),
-        altmin.epsilons.empty() ? robust_update() : least_squares_update(),
+        stage.start, altmin_coding(stage.budget, altmin, fitted),
+        altmin.epsilons.empty() ? robust_update(stage.factors_atoms ? kMinorResidual : 0) : least_squares_update(),
         stage.factors_atoms ? stage.atoms : within_memory(stage.atoms, stage.start, stage.budget));
   };
   const auto pipeline = options.method == Method::kAltMinForward ? forward_pipeline : backward_pipeline;
@@ -54,18 +56,23 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
                                     const Source& data) {
   for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
   const at::Tensor atoms = unit_rows(product(start));
+  const bool nonnegative = shape.has_nonnegative_product(0);
+  if (shape.depth() == 1 && !nonnegative && shows_absorption(atoms, data, budget))
+    return hierarchy_learner(atoms, budget);
   if (const SparsityTrial trial = try_sparsity(atoms, data, budget); trial.sparse && trial.is_close())
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
                                          factored_update(shape, start, robust_update()),
-                                         within_memory({}, atoms, budget));
+                                         within_memory({.nonnegative_atoms = nonnegative}, atoms, budget));
   return std::make_unique<Alternation>(atoms, omp_coding(budget), factored_update(shape, start, online_update()),
-                                       streaming_options(atoms.size(0), budget));
+                                       streaming_options({atoms, 0, nonnegative}, budget));
 }
 
 std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::Tensor& start, const CodeBudget& budget,
                                          std::optional<double> lambda, const Source& data) {
-  const AlternationOptions online{.batch_size = options.batch_size.value_or(std::max(kOnlineBatch, start.size(0)))};
-  AlternationOptions whole = within_memory({.batch_size = options.batch_size}, start, budget);
+  const AlternationOptions online{.batch_size = options.batch_size.value_or(std::max(kOnlineBatch, start.size(0))),
+                                  .nonnegative_atoms = options.nonnegative_atoms};
+  AlternationOptions whole =
+      within_memory({.batch_size = options.batch_size, .nonnegative_atoms = options.nonnegative_atoms}, start, budget);
   switch (options.method) {
     case Method::kOnline:
       return std::make_unique<Alternation>(start, lasso_coding(budget, lambda), online_update(), online);
@@ -88,6 +95,11 @@ std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::
 
 bool is_pipeline(Method method) { return method == Method::kAltMinForward || method == Method::kAltMinBackward; }
 
+bool is_plain_nmf(const LearnOptions& options) {
+  return options.method == Method::kAuto && options.atoms.size() == 1 && options.sparsity == options.atoms &&
+         options.nonnegative != Nonnegative::kNone && options.nonnegative_atoms;
+}
+
 int64_t stages_of(const LearnOptions& options) {
   return is_pipeline(options.method) ? options.altmin.stages.value_or(std::ssize(options.atoms)) : 1;
 }
@@ -95,7 +107,8 @@ int64_t stages_of(const LearnOptions& options) {
 std::unique_ptr<Learner> method_learner(const LearnOptions& options, const Source& data, double scale,
                                         Dictionaries start) {
   if (is_pipeline(options.method)) return altmin_pipeline(options, std::move(start));
-  const CodeBudget budget{options.sparsity.front(), options.nonnegative != Nonnegative::kNone};
+  const CodeBudget budget{options.sparsity.front(), options.nonnegative != Nonnegative::kNone, /*is_mean=*/true};
+  if (is_plain_nmf(options)) return nonnegative_factorisation(options.shape().project(start.front(), 0), options.seed);
   if (options.method == Method::kAuto) return refinement(options.shape(), std::move(start), budget, data);
 
   std::vector<double> lambda = options.lambda;

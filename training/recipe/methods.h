@@ -10,6 +10,8 @@
 namespace ds2p::internal {
 
 [[nodiscard]] bool is_pipeline(Method method);
+/// Whether `auto` is to find non-negative factors whose codes may use every atom.
+[[nodiscard]] bool is_plain_nmf(const LearnOptions& options);
 [[nodiscard]] int64_t stages_of(const LearnOptions& options);
 
 /// `options` are resolved and have a sparsity, and `data` has been divided by `scale`. `start` has unit atoms of the

@@ -75,7 +75,7 @@ void check_codes_can_form(const Source& samples, double scale, const LearnOption
   constexpr int64_t kSamples = 1024;
   const bool forward = options.method == Method::kAltMinForward;
   const CodeBudget budget{shape.hidden_sparsity(forward ? 0 : shape.depth() - 1),
-                          options.nonnegative != Nonnegative::kNone};
+                          options.nonnegative != Nonnegative::kNone, /*is_mean=*/true};
   try {
     std::ignore =
         altmin_coding(budget, options.altmin)

@@ -5,6 +5,7 @@
 
 #include <ds2p/core/learning/learner.h>
 #include <ds2p/training/learn_options.h>
+#include <ds2p/training/recipe/plan.h>
 
 namespace ds2p::internal {
 
@@ -12,10 +13,10 @@ namespace ds2p::internal {
 /// never move.
 [[nodiscard]] Dictionaries prepare_start(const Dictionaries& given, const LearnOptions& options);
 
-/// `options` are resolved, and `data` has been divided by `scale`. `given` is the user's start, or empty.
-
+/// `options` are resolved. `data` is without the `plan`'s centre, and has been divided by `scale`. `given` is the
+/// user's start, or empty. The learner's model has its offset, if any, as its preprocessing, in the data's own units.
 [[nodiscard]] std::unique_ptr<Learner> make_learner(const LearnOptions& options, const Source& data, double scale,
-                                                    const Dictionaries& given);
+                                                    const Dictionaries& given, const Plan& plan = {});
 
 /// The model of such a learner, for the data before it was divided by `scale`.
 [[nodiscard]] Model in_units_of_data(Model model, double scale);

@@ -8,6 +8,7 @@
 
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/device.h>
+#include <ds2p/training/recipe/methods.h>
 #include <ds2p/training/recipe/unused_keys.h>
 
 namespace ds2p::internal {
@@ -56,8 +57,9 @@ void choose_start(LearnOptions& options, int64_t features, bool given) {
   const bool small = std::ranges::max(options.atoms) <= kMaxGramAtoms;
   // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
   const bool needs_estimate = options.sparsity.empty() && (options.atoms.size() > 1 || options.lambda.empty());
-  const bool usual = options.method == Method::kAuto || (traits_of(options.method).deep && !given) || needs_estimate;
-  const bool search = options.search.value_or(usual && small);
+  const bool usual = options.method == Method::kAuto || (traits_of(options.method).deep && !given) || needs_estimate ||
+                     options.offset.value_or(false);
+  const bool search = options.search.value_or(usual && small && !is_plain_nmf(options));
   require(!search || small, "the search takes at most {} atoms a layer", kMaxGramAtoms);
   require(!needs_estimate || search,
           "sparsity is missing, and only the search estimates it: give the non-zeros of a code, then of an atom of "

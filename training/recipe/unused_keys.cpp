@@ -50,6 +50,11 @@ std::vector<UnusedKey> unused_keys(const LearnOptions& options, bool has_start) 
   add(autoencoder.continuation.given() && !options.lambda.empty(), "autoencoder.continuation",
       "while lambda holds λ fixed");
   add(options.altmin.threshold && options.altmin.epsilons.empty(), "altmin.threshold", "without altmin.epsilons");
+  add(options.explain && !options.sparsity.empty(), "explain", "while sparsity is given: keep one");
+  add(options.explain && !options.lambda.empty(), "explain", "while lambda decides the codes' length: keep one");
+  add(options.nonnegative_atoms && (method == Method::kHebbian || method == Method::kHebbianUnbiased),
+      "nonnegative_atoms",
+      fmt::format("on method {}, which needs nearly orthogonal atoms: use another", name_of(method)));
   add(options.start && has_start, "start", "on a run that starts from a model: keep one");
   add(!options.grid.empty() && (has_start || options.start != Start::kDct), "grid", R"(unless start is "dct")");
   return keys;

@@ -27,8 +27,9 @@ void Problem::preprocess(const Preprocessing& steps, const Survey& found, const 
   training = steps.apply_to(training).cached();
   held_out = steps.apply_to(held_out).cached();
   const bool trains_on_all = training.size() == found.nonzero.size();
-  find_standout = [rows = trains_on_all ? training : steps.apply_to(found.nonzero), zeros = found.zeros] {
-    std::optional<Standout> standout = internal::find_standout(rows);
+  find_standout = [rows = trains_on_all ? training : steps.apply_to(found.nonzero),
+                   zeros = found.zeros](const Preprocessing& further) {
+    std::optional<Standout> standout = internal::find_standout(further.apply_to(rows));
     if (!standout) return standout;
     for (int64_t& row : standout->rows) row = row_places(zeros)(at::tensor({row})).item<int64_t>();
     return standout;
@@ -50,8 +51,7 @@ std::string Problem::in_words(const std::vector<std::string>& remarks) const {
 }
 
 void check_patch(const PreprocessingOptions& steps, int64_t features, std::string_view key) {
-  require(!steps.patch || *steps.patch * *steps.patch * steps.channels() == features,
-          "{}.patch does not match the data's {} features", key, features);
+  require(steps.suits(features), "{}.patch does not match the data's {} features", key, features);
 }
 
 void check_truth(const Dictionaries& truth, const LearnOptions& options, int64_t features) {

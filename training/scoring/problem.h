@@ -29,8 +29,8 @@ struct Problem {
   std::string start_description = {};
   Dictionaries truth = {};
 
-  /// Looks through all the preprocessed rows. They are numbered as in the data.
-  std::function<std::optional<Standout>()> find_standout = nullptr;
+  /// Looks through all the preprocessed rows, after any `further` steps. They are numbered as in the data.
+  std::function<std::optional<Standout>(const Preprocessing& further)> find_standout = nullptr;
 
   /// Holds `count` random rows out. Left out, a share that keeps `least_samples` for training if it can. `key` is the
   /// count's name in a message.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <ATen/ATen.h>
+#include <fmt/ranges.h>
 
 #include <ds2p/algorithms/coding/coding.h>
 #include <ds2p/core/random.h>
@@ -46,6 +47,13 @@ HeldOutScore held_out_score(const Source& signals, const Coding& coding) {
   return {signal > 0 ? std::pow(coding.residuals.norm().item<double>() / signal, 2) : 0, coding.codes.mean_nonzeros()};
 }
 
+std::optional<double> explained_variance(const Source& signals, const Coding& coding) {
+  if (signals.size() == 0) return std::nullopt;
+  const Source centred = Preprocessing::fit({.centre = true}, signals).apply_to(signals);
+  const HeldOutScore score = held_out_score(centred, coding);
+  return 1 - score.error;
+}
+
 std::string describe_start(const LearnOptions& options) {
   constexpr std::array kWords{"data samples",
                               "random atoms",
@@ -67,6 +75,7 @@ Run Scorer::learn(Watch watch) {
     };
   }
   const Learnt learnt = ds2p::learn(problem_.training, options_, problem_.start, watch);
+  learnt_ = learnt.model;
   return {.summary = {.name = std::string(name_of(options_.method)),
                       .method = options_.method,
                       .data = problem_.data_description,
@@ -82,7 +91,7 @@ Coding Scorer::common_coding(const Model& model, const Source& signals) const {
   const OmpOptions coder =
       greedy_options(atoms, {(options_.sparsity.empty() ? model.sparsity() : options_.sparsity).front(),
                              options_.nonnegative != Nonnegative::kNone});
-  return code_all(atoms, rescaled(signals, 1, atoms.scalar_type()), coder);
+  return code_all(atoms, rescaled(preprocessing_of(model).apply_to(signals), 1, atoms.scalar_type()), coder);
 }
 
 Examples Scorer::examples(const Model& model, const Source& training, const Coding& held_out) const {
@@ -92,7 +101,7 @@ Examples Scorer::examples(const Model& model, const Source& training, const Codi
   const at::Tensor uses = used.codes.indices.bincount({}, used.codes.atoms);
 
   const bool any_held_out = problem_.held_out.size() > 0;
-  const Source& signals = any_held_out ? problem_.held_out : sample;
+  const Source signals = preprocessing_of(model).apply_to(any_held_out ? problem_.held_out : sample);
   const Coding& coding = any_held_out ? held_out : used;
   const at::Tensor ranks = at::linspace(0, signals.size() - 1, kExamples, at::kDouble).round().to(at::kLong);
   const at::Tensor errors = (coding.residuals / norms_of(signals)).nan_to_num();
@@ -165,6 +174,19 @@ Scorer::Brief Scorer::fill_in(const Model& model, RunSummary& summary) const {
 
 void Scorer::score_briefly(const Model& model, RunSummary& summary) const { fill_in(model, summary); }
 
+std::vector<std::string> Scorer::choices(const RunSummary& summary) const {
+  std::vector<std::string> said;
+  if (learnt_.preprocessing)
+    said.emplace_back(
+        "the samples share an offset, which was learnt: a sample is its code times the atoms, plus preprocessing.mean");
+  if (!options_.sparsity.empty() || !options_.search.value_or(false)) return said;
+  said.push_back(fmt::format("it chose sparsity {}", fmt::join(learnt_.sparsity(), ",")));
+  if (summary.explained_variance)
+    said.back() +=
+        fmt::format(", which explains {:.1f}% of the held-out samples' variance", 100 * *summary.explained_variance);
+  return said;
+}
+
 void Scorer::score_own_encoder(const Model& model, const std::optional<Recovery>& found, RunSummary& summary) const {
   // The encoder that diverged in training would do so here.
   if (summary.held_out_samples == 0 || summary.training.stop() == Stop::kDiverged) return;
@@ -176,9 +198,10 @@ void Scorer::score_own_encoder(const Model& model, const std::optional<Recovery>
   summary.support_error = support_error(coding.codes.to_dense(), true_codes, *found);
 }
 
-void Scorer::score(Run& run, const std::optional<Standout>& standout) const {
+void Scorer::score(Run& run, std::optional<Standout> standout) const {
   const SerialScope serial;
-  const Model model = without_preprocessing(run.saved.model);
+  const Model& model = learnt_;
+  if (model.preprocessing) standout = problem_.find_standout(*model.preprocessing);
   const int64_t budget = model.sparsity().front();
   const Source training = bounded_sample(problem_.training, model.dictionaries.front().size(0), budget, 0).undivided();
   if (!leads(problem_.training.division().team())) return;
@@ -194,9 +217,11 @@ void Scorer::score(Run& run, const std::optional<Standout>& standout) const {
   };
   const bool scored = in_time([&] {
     const Brief brief = fill_in(model, summary);
+    summary.explained_variance = explained_variance(problem_.held_out, brief.coding);
     run.examples = examples(model, training, brief.coding);
     score_own_encoder(model, brief.recovery, summary);
   });
+  summary.choices = choices(summary);
   summary.verdict = {.finding = Finding::kUnjudged,
                      .message = "there was no time left to judge the fit: run the command again with --resume",
                      .sparsity = budget,

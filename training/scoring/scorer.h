@@ -27,7 +27,7 @@ class Scorer {
 
   /// Fills in the scores, the verdict and the examples. A team reads the samples for that together, and its leader
   /// scores.
-  void score(Run& run, const std::optional<Standout>& standout) const;
+  void score(Run& run, std::optional<Standout> standout) const;
   /// Only the held-out error with the common coder, and the errors against the truth.
   void score_briefly(const Model& model, RunSummary& summary) const;
 
@@ -35,6 +35,7 @@ class Scorer {
   // Adds a point to the trace at a stage's two ends, and ever more rarely between them.
   void observe(const Progress& progress);
 
+  // Here and below, a model is the learner's: its only preprocessing is the offset that it found.
   [[nodiscard]] Coding common_coding(const Model& model, const Source& signals) const;
   void score_own_encoder(const Model& model, const std::optional<Recovery>& found, RunSummary& summary) const;
   struct Brief {
@@ -44,6 +45,7 @@ class Scorer {
 
   Brief fill_in(const Model& model, RunSummary& summary) const;
   [[nodiscard]] Examples examples(const Model& model, const Source& training, const Coding& held_out) const;
+  [[nodiscard]] std::vector<std::string> choices(const RunSummary& summary) const;
   [[nodiscard]] Recovery recovery(Model model) const;
   [[nodiscard]] bool is_due(const Progress& progress) const;
 
@@ -52,6 +54,7 @@ class Scorer {
   std::vector<TracePoint> trace_;
   const std::atomic<bool>* interrupt_;
   std::optional<Model> before_step_;
+  Model learnt_;
   bool trained_ = false;
 };
 

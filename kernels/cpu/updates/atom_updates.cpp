@@ -19,9 +19,10 @@ HWY_BEFORE_NAMESPACE();
 namespace ds2p::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-// Returns false, and leaves the row, if it has no direction.
+// To the nearest atom that is allowed. Returns false if the row has no such direction.
 template <typename T>
-bool normalise(T* row, int64_t count) {
+bool normalise(T* row, int64_t count, bool nonnegative) {
+  if (nonnegative) std::transform(row, row + count, row, [](T value) { return std::max(value, T{0}); });
   const T norm = std::sqrt(dot(row, row, count));
   if (!std::isnormal(norm)) return false;
   for (int64_t i = 0; i < count; ++i) row[i] /= norm;
@@ -29,7 +30,8 @@ bool normalise(T* row, int64_t count) {
 }
 
 template <typename T>
-void descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, MatrixView<T> atoms) {
+void descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, bool nonnegative_atoms,
+                         MatrixView<T> atoms) {
   PaddedMatrix<T> current(atoms);
   PaddedRow<T> next(atoms.columns);
   for (int64_t j = 0; j < atoms.rows; ++j) {
@@ -37,10 +39,31 @@ void descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, 
     if (!(usage > 0)) continue;
     multiply(gram.row(j), AllTerms{atoms.rows}, std::as_const(current).view(), next.data());
     for (int64_t i = 0; i < atoms.columns; ++i) next[i] = current.row(j)[i] + (targets.row(j)[i] - next[i]) / usage;
-    if (!normalise(next.data(), atoms.columns)) continue;
+    if (!normalise(next.data(), atoms.columns, nonnegative_atoms)) continue;
     std::copy_n(next.data(), atoms.columns, current.row(j));
     std::copy_n(next.data(), atoms.columns, atoms.row(j));
   }
+}
+
+// Columns do not interact, so a few at a time take all their sweeps in the cache.
+template <typename T>
+void descend_nonnegative(MatrixView<const T> gram, MatrixView<const T> targets, int64_t sweeps, MatrixView<T> values) {
+  PaddedMatrix<T> current(values);
+  const PaddedMatrix<T> wanted(targets);
+  PaddedRow<T> reached(values.columns);
+  const Tag<T> tag;
+  for (int64_t turn = 0; turn < sweeps * values.rows; ++turn) {
+    const int64_t j = turn % values.rows;
+    if (!std::isnormal(gram.row(j)[j])) continue;
+    multiply(gram.row(j), AllTerms{values.rows}, std::as_const(current).view(), reached.data());
+    const Vector<T> step = hn::Set(tag, 1 / gram.row(j)[j]);
+    for (int64_t i = 0; i < values.columns; i += static_cast<int64_t>(hn::Lanes(tag))) {
+      const Vector<T> slope = hn::Sub(hn::Load(tag, wanted.row(j) + i), hn::Load(tag, reached.data() + i));
+      hn::Store(hn::ZeroIfNegative(hn::MulAdd(step, slope, hn::Load(tag, current.row(j) + i))), tag,
+                current.row(j) + i);
+    }
+  }
+  for (int64_t j = 0; j < values.rows; ++j) std::copy_n(current.row(j), values.columns, values.row(j));
 }
 
 // With R the users' residuals and x their coefficients, the atom d has E = R + xᵀd to fit. Then d⁺ ∝ xE and x⁺ = E·d⁺.
@@ -48,10 +71,11 @@ void descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, 
 template <typename T>
 class KsvdSweep {
  public:
-  KsvdSweep(MatrixView<const T> residuals, bool nonnegative)
+  KsvdSweep(MatrixView<const T> residuals, bool nonnegative_codes, bool nonnegative_atoms)
       : features_(residuals.columns),
         block_users_(ceil_div(kBlockValues, features_)),
-        nonnegative_(nonnegative),
+        nonnegative_codes_(nonnegative_codes),
+        nonnegative_atoms_(nonnegative_atoms),
         residuals_(residuals),
         parts_(ceil_div(residuals.rows, block_users_), features_),
         before_(features_),
@@ -77,7 +101,7 @@ class KsvdSweep {
     for (int64_t i = 0; i < features_; ++i) after_[i] = energy * before_[i];
     for (int64_t part = 0; part < ceil_div(std::ssize(users), block_users_); ++part)
       add_scaled(T{1}, parts_.row(part), after_.data(), features_);
-    return normalise(after_.data(), features_);
+    return normalise(after_.data(), features_, nonnegative_atoms_);
   }
 
   // E·d⁺ = R·d⁺ + x·⟨d, d⁺⟩, which needs no E, and takes several rows at a time.
@@ -90,14 +114,15 @@ class KsvdSweep {
         const T coefficient = fitted_[i] + coefficients[i] * turn;
         T* residual = residuals_.row(users[i]);
         add_scaled(coefficients[i], before_.data(), residual, features_);
-        if (coefficient > 0 || !nonnegative_) add_scaled(-coefficient, after_.data(), residual, features_);
+        if (coefficient > 0 || !nonnegative_codes_) add_scaled(-coefficient, after_.data(), residual, features_);
       }
     });
   }
 
   int64_t features_;
   int64_t block_users_;
-  bool nonnegative_;
+  bool nonnegative_codes_;
+  bool nonnegative_atoms_;
   PaddedMatrix<T> residuals_;
   PaddedMatrix<T> parts_;  // Each block's share of xR.
   PaddedRow<T> before_;
@@ -106,8 +131,9 @@ class KsvdSweep {
 };
 
 template <typename T>
-void ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative, MatrixView<T> atoms) {
-  KsvdSweep<T> sweep(residuals, nonnegative);
+void ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative_codes, bool nonnegative_atoms,
+                MatrixView<T> atoms) {
+  KsvdSweep<T> sweep(residuals, nonnegative_codes, nonnegative_atoms);
   for (int64_t j = 0; j < atoms.rows; ++j) sweep.update(atoms.row(j), users.support(j), users.row_values(j));
 }
 
@@ -135,14 +161,26 @@ void AtomUpdates<T>::add_code_gram(SparseView<T> codes, SparseView<T> users, Mat
 }
 
 template <typename T>
-void AtomUpdates<T>::descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, MatrixView<T> atoms) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(descend_coordinates<T>)(gram, targets, atoms);
+void AtomUpdates<T>::descend_coordinates(MatrixView<const T> gram, MatrixView<const T> targets, bool nonnegative_atoms,
+                                         MatrixView<T> atoms) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(descend_coordinates<T>)(gram, targets, nonnegative_atoms, atoms);
 }
 
 template <typename T>
-void AtomUpdates<T>::ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative,
-                                MatrixView<T> atoms) {
-  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(ksvd_sweep<T>)(users, residuals, nonnegative, atoms);
+void AtomUpdates<T>::descend_nonnegative(MatrixView<const T> gram, MatrixView<const T> targets, int64_t sweeps,
+                                         MatrixView<T> values) {
+  constexpr int64_t kBlockColumns = 128;
+  for_each_block(values.columns, kBlockColumns, [&](const Block& block, int /*worker*/) {
+    HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(descend_nonnegative<T>)(
+        gram, {targets.data + block.begin, targets.rows, block.size(), targets.stride}, sweeps,
+        {values.data + block.begin, values.rows, block.size(), values.stride});
+  });
+}
+
+template <typename T>
+void AtomUpdates<T>::ksvd_sweep(SparseView<T> users, MatrixView<const T> residuals, bool nonnegative_codes,
+                                bool nonnegative_atoms, MatrixView<T> atoms) {
+  HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(ksvd_sweep<T>)(users, residuals, nonnegative_codes, nonnegative_atoms, atoms);
 }
 
 template struct AtomUpdates<float>;

@@ -1,0 +1,51 @@
+/// The samples of a search. A row mixes the same atoms at any length, but least squares hears a long one above the
+/// rest, even if it is junk. So the search sees them all at about the same length, and without their offset.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include <ds2p/algorithms/coding/budget_fit.h>
+
+namespace ds2p::internal {
+
+class LevelledRows {
+ public:
+  /// `rows` [n, features] are few enough to hold in memory. `offset` says whether to learn one. Left out, it is learnt
+  /// once it stands out.
+  LevelledRows(Source rows, std::optional<bool> offset);
+
+  /// [features], or undefined.
+  [[nodiscard]] const at::Tensor& offset() const { return offset_; }
+  /// The rows without the offset, at an rms norm of about 1.
+  [[nodiscard]] Source samples() const;
+  /// Some of them at their own lengths.
+  [[nodiscard]] at::Tensor few() const;
+
+  /// Moves the offset, if there is one. `factors` [n] are the square roots of the samples' weights.
+  void move_offset(const at::Tensor& dictionary, const Coding& coding, const at::Tensor& factors);
+  /// Takes up an offset if it is clear of the noise, and either halves the squared residual or does the work of an atom
+  /// that nearly all samples use. That atom then leaves the `fit`.
+  void try_offset(const at::Tensor& dictionary, BudgetFit& fit, const at::Tensor& factors);
+
+  void exchange(State& state);
+
+ private:
+  // The change of the offset, and the residuals [n] that would be left if the atoms moved with it.
+  [[nodiscard]] std::pair<at::Tensor, at::Tensor> offset_step(const at::Tensor& dictionary, const Coding& coding,
+                                                              const at::Tensor& factors) const;
+
+  Source rows_;
+  at::Tensor scales_;  // [n] float64
+  Source levelled_;
+  bool may_try_;
+  at::Tensor offset_;
+};
+
+/// `rows` [n, features] less `offset` [features], unless that is undefined.
+[[nodiscard]] Source shifted(const Source& rows, const at::Tensor& offset);
+/// Preprocessing that subtracts `offset` [features], or none if that is undefined.
+[[nodiscard]] std::shared_ptr<const Preprocessing> subtracting(const at::Tensor& offset);
+
+}  // namespace ds2p::internal
