@@ -5,7 +5,11 @@ import importlib
 from pathlib import Path
 
 GROUPS = (
+    "panel",
+    "nmf",
+    "features",
     "cold_start",
+    "untidy",
     "recovery",
     "activations",
     "depth",

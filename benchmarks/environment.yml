@@ -17,3 +17,4 @@ dependencies:
   - pip
   - pip:
       - spams-bin==2.6.14
+      - sae-lens==6.61.10

@@ -29,7 +29,7 @@ def outcome(results: Sequence[Run]) -> str:
 def exact() -> Iterator[Figure]:
     for name in ("paper", "one-layer", "three-layers"):
         for method in ("autoencoder", *PIPELINES[: 1 if name == "one-layer" else 2]):
-            slow = name == "three-layers" and method != "altmin-forward"
+            slow = name == "three-layers" and method == "autoencoder"
             results = runs(ROOT / "configs" / f"{name}.json", "--method", method, seeds=SEEDS[:2] if slow else SEEDS)
             yield Figure(f"`{name}`, `{method}`", outcome(results))
 
