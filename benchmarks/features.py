@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 import torch
 from sae_lens import synthetic
+from torch.nn.functional import normalize
 
 from benchmarks.harness import Figure, ds2p
 from benchmarks.instances import read_dictionaries
@@ -29,8 +30,21 @@ class Form(NamedTuple):
 
 FORMS = {
     "small": Form(2048, 256, 16, 1e-3, 200_000, 120),
-    "full": Form(16384, 768, 128, 5e-4, 1_000_000, 7200),
+    "full": Form(16384, 768, 128, 5e-4, 300_000, 7200),
 }
+
+
+def spread_out(vectors: torch.Tensor) -> torch.Tensor:
+    """The benchmark's orthogonalisation. The squared overlaps add up to ‖VᵀV‖², which is far cheaper than all pairs."""
+    vectors = normalize(vectors.detach()).requires_grad_()
+    adam = torch.optim.Adam([vectors], lr=3e-4)
+    for _ in range(100):
+        squares = vectors.square().sum(1)
+        overlaps = (vectors.T @ vectors).square().sum() - squares.square().sum()
+        adam.zero_grad()
+        torch.autograd.backward(overlaps + len(vectors) * (squares - 1).square().sum())
+        adam.step()
+    return normalize(vectors.detach())
 
 
 def generator_of(form: Form, seed: int) -> synthetic.SyntheticModel:
@@ -42,13 +56,13 @@ def generator_of(form: Form, seed: int) -> synthetic.SyntheticModel:
         compensate_probabilities=True,
         scale_children_by_parent=True,
     )
-    return synthetic.SyntheticModel(
+    generator = synthetic.SyntheticModel(
         synthetic.SyntheticModelConfig(
             num_features=form.features,
             hidden_dim=form.dimensions,
             firing_probability=synthetic.ZipfianFiringProbabilityConfig(0.5, 0.4, form.rarest),
             hierarchy=hierarchy,
-            orthogonalization=synthetic.OrthogonalizationConfig(num_steps=100, lr=3e-4),
+            orthogonalization=None,
             correlation=synthetic.LowRankCorrelationConfig(rank=25, correlation_scale=0.1),
             mean_firing_magnitudes=synthetic.LinearMagnitudeConfig(5.0, 4.0),
             std_firing_magnitudes=synthetic.FoldedNormalMagnitudeConfig(0.5, 0.5),
@@ -56,6 +70,9 @@ def generator_of(form: Form, seed: int) -> synthetic.SyntheticModel:
             seed=seed,
         )
     )
+    vectors = generator.feature_dict.feature_vectors
+    vectors.data = spread_out(vectors)
+    return generator
 
 
 def write_samples(generator: synthetic.SyntheticModel, count: int, path: Path) -> scipy.sparse.csr_array:

@@ -1,8 +1,10 @@
 #include <ds2p/cli/progress.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <memory>
+#include <utility>
 
 #include <indicators/progress_bar.hpp>
 #include <unistd.h>
@@ -16,8 +18,8 @@ constexpr double kSecondsBetweenBars = 0.1;
 constexpr double kSecondsBetweenLines = 10;
 constexpr int kBarSteps = 1000;
 
-std::string time_left(double share, double seconds) {
-  return fmt::format("{:2.0f}%  about {:.0f} s left", 100 * share, seconds * (1 - share) / share);
+std::string time_left(double left, double seconds) {
+  return fmt::format("{:2.0f}%  about {:.0f} s left", 100 * seconds / (seconds + left), std::ceil(left));
 }
 
 class Display {
@@ -31,27 +33,27 @@ class Display {
 
   void show(const Progress& progress) {
     const double now = clock_.seconds();
-    fraction_ = std::max(fraction_, progress.fraction);
     const StageSummary& stage = progress.summary.stages.back();
+    if (stage.steps > 0 && progress.fraction > 0) left_ = countdown_.update(progress.fraction, now);
     if (progress.stage_ends) {
       const std::string which = progress.stages > 1 ? fmt::format(", stage {}", progress.summary.stages.size()) : "";
       stream_ << (bar_ ? "\r\033[K" : "")
               << fmt::format("{}{}: {} ({} steps, {:.2f} s)\n", name_, which, stage.reason, stage.steps, stage.seconds);
-    } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && fraction_ > 0 &&
-               stage.steps > 0) {
+    } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && left_ > 0 && stage.steps > 0) {
       shown_at_ = now;
-      draw(fmt::format("{}  residual {:.2g}", time_left(fraction_, now), progress.step.measures.at("residual")));
+      draw(fmt::format("{}  residual {:.2g}", time_left(left_, now), progress.step.measures.at("residual")),
+           now / (now + left_));
     }
   }
 
  private:
-  void draw(const std::string& status) {
+  void draw(const std::string& status, double share) {
     if (!bar_) {
       stream_ << name_ << ": " << status << '\n';
       return;
     }
     bar_->set_option(indicators::option::PostfixText{status});
-    bar_->set_progress(std::min(static_cast<int>(fraction_ * kBarSteps), kBarSteps - 1));
+    bar_->set_progress(std::min(static_cast<int>(share * kBarSteps), kBarSteps - 1));
   }
 
   std::string name_;
@@ -59,10 +61,20 @@ class Display {
   std::unique_ptr<indicators::ProgressBar> bar_;
   Stopwatch clock_;
   double shown_at_ = 0;
-  double fraction_ = 0;
+  Countdown countdown_;
+  double left_ = 0;
 };
 
 }  // namespace
+
+// It runs down with the clock, and is drawn toward the guesses of about the last fifth of the run so far.
+double Countdown::update(double share, double seconds) {
+  constexpr double kMemory = 0.2;
+  const double passed = seconds - std::exchange(seconds_, seconds);
+  const double guess = seconds * (1 - share) / share;
+  left_ = std::lerp(std::max(left_ - passed, 0.0), guess, std::min(passed / (kMemory * seconds), 1.0));
+  return left_;
+}
 
 Watch show_progress(const std::string& name, std::ostream& stream, const std::atomic<bool>& interrupt) {
   return {[display = std::make_shared<Display>(name, stream)](const Progress& progress) { display->show(progress); },
@@ -77,7 +89,7 @@ std::function<void(double)> show_share(std::ostream& stream) {
       shown_at = 0;
     } else if (now - shown_at >= kSecondsBetweenLines) {
       shown_at = now;
-      stream << time_left(share, now) << '\n';
+      stream << time_left(now * (1 - share) / share, now) << '\n';
     }
   };
 }

@@ -87,7 +87,7 @@ struct Progress {
   bool in_batches;               ///< Whether a step takes only some of the samples.
   const Summary& summary;        ///< Its last stage is the one under way.
   const Step& step;              ///< With no measures when a stage begins.
-  double fraction;               ///< How much of the whole run is behind, by the limits or the learner's own guess.
+  double fraction;  ///< A guess at how much of the whole run's time is behind. It can fall as well as rise.
   bool stage_ends;
 };
 

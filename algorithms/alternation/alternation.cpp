@@ -110,11 +110,16 @@ std::optional<std::string> Alternation::judge(const Coding& coding) {
                      coding.rms_residual(), coding.codes.mean_nonzeros());
 }
 
-// Exact data converges at a steady rate in the logarithm; other data usually levels off within some tens of windows.
+// Exact data converges at a steady rate in the logarithm, and other data levels off.
 double Alternation::progress(const Coding& coding) const {
-  constexpr double kUsualWindows = 15;
-  return std::max(std::log(coding.rms_residual()) / std::log(rounding_level(dictionary_.scalar_type())),
-                  1 - std::exp(-windows_ / kUsualWindows));
+  const double windows =
+      windows_ + static_cast<double>(window_samples_) / static_cast<double>(options_.window * coding.codes.atoms);
+  const double settled = std::max(windows, kSettlingWindows);
+  const double levelling = windows / settled * plateau_.progress(settled);
+  const double residual = coding.rms_residual();
+  return residual < kMinorResidual
+             ? std::max(levelling, std::log(residual) / std::log(rounding_level(dictionary_.scalar_type())))
+             : levelling;
 }
 
 }  // namespace ds2p::internal

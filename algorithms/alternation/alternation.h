@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include <ds2p/algorithms/alternation/idle_atoms.h>
 #include <ds2p/algorithms/alternation/layer_learner.h>
@@ -37,6 +38,7 @@ class Alternation final : public LayerLearner {
   Source begin_stage(const Source& data) override;
   [[nodiscard]] std::optional<int64_t> batch_size() const override { return options_.batch_size; }
   Step step(const Source& batch) override;
+  void set_coding(std::unique_ptr<CodingStep> coding) { coding_ = std::move(coding); }
   /// A step without the judging of progress. Returns the batch's coding from before the update.
   Coding update(const Source& batch);
 

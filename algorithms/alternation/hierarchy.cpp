@@ -11,6 +11,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coding/budget_fit.h>
+#include <ds2p/algorithms/coding/sparsity_trial.h>
 #include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/algorithms/updates/shear.h>
 #include <ds2p/algorithms/updates/updates.h>
@@ -57,8 +58,8 @@ at::Tensor without_parents(const at::Tensor& atoms, const SparseCodes& codes) {
   const at::Tensor order = uses.argsort(/*stable=*/true, 0, /*descending=*/true);
   for (const int64_t atom : std::span(order.const_data_ptr<int64_t>(), order.numel())) {
     if (parents[atom].empty()) continue;
-    const at::Tensor axes = std::get<0>(at::linalg_qr(freed.index_select(0, at::tensor(parents[atom])).t()));
-    freed[atom].sub_(axes.mv(axes.t().mv(freed[atom])));
+    const at::Tensor spanning = freed.index_select(0, at::tensor(parents[atom]));
+    freed[atom].sub_(freed[atom].matmul(at::linalg_pinv(spanning, kMinorResidual)).matmul(spanning));
   }
   // An atom that its parents span has nothing of its own to keep.
   return at::where(freed.norm(2, 1, /*keepdim=*/true) > kMinorResidual, freed, atoms);
@@ -79,21 +80,20 @@ class HierarchyLearner final : public LayerLearner {
   Step step(const Source& batch) override {
     const Coding coding = code_all(dictionary_, batch, fine_coder(dictionary_, budget_));
     const SparseCodes& codes = coding.codes;
-    const at::Tensor clipped =
-        softly_clipped(coding.residuals, std::max(coding.rms_residual() / 2, kExplainedResidual));
-    at::Tensor atoms = weighted_least_squares({dictionary_}, batch, coding, outlier_factors(clipped, coding.residuals));
+    at::Tensor atoms = weighted_least_squares({dictionary_}, batch, coding, soft_factors(coding, kExplainedResidual));
     if (!std::isfinite(atoms.sum().item<double>())) throw Divergence("the dictionary update gave NaN or an infinity");
     // Each atom faces the way that it is mostly used.
     const at::Tensor sums = atoms.new_zeros({codes.atoms}).index_add_(0, codes.indices, codes.values);
     atoms = unit_rows(untangle(atoms, codes));
-    if (steps_ >= kUntanglingSteps) atoms = unit_rows(without_parents(atoms, codes));
-    dictionary_ = at::where(sums.unsqueeze(1) < 0, -atoms, atoms);
+    atoms = at::where(sums.unsqueeze(1) < 0, -atoms, atoms);
+    freed_ = unit_rows(without_parents(atoms, codes));
+    dictionary_ = steps_ < kUntanglingSteps ? atoms : freed_;
     Step report{coding.measures(), std::nullopt, static_cast<double>(++steps_) / kSteps};
     if (steps_ >= kSteps) report.converged = "many atoms had absorbed a parent, which was taken out of them";
     return report;
   }
 
-  [[nodiscard]] const at::Tensor& dictionary() const override { return dictionary_; }
+  [[nodiscard]] const at::Tensor& dictionary() const override { return freed_; }
   [[nodiscard]] EncoderOptions encoder() const override {
     OmpOptions options = greedy_options(dictionary_, {budget_.longest_path(), budget_.nonnegative});
     options.min_gain = clear_entry(budget_);
@@ -102,6 +102,8 @@ class HierarchyLearner final : public LayerLearner {
 
   void exchange(State& state) override {
     state("dictionary", dictionary_);
+    if (state.restoring()) freed_ = dictionary_;
+    state("freed", freed_);
     state("steps", steps_);
   }
 
@@ -109,11 +111,12 @@ class HierarchyLearner final : public LayerLearner {
   static constexpr int64_t kUsesInBatch = 120;
   static constexpr int64_t kLeastBatch = 8192;
   // A parent may be spread over several atoms at first, and each step gathers it by one.
-  static constexpr int64_t kUntanglingSteps = 8;
-  static constexpr int64_t kSteps = 12;
+  static constexpr int64_t kUntanglingSteps = 2;
+  static constexpr int64_t kSteps = 8;
 
   CodeBudget budget_;
   at::Tensor dictionary_;
+  at::Tensor freed_ = dictionary_;  // Without the parents, whenever the run ends.
   std::optional<int64_t> batch_size_;
   int64_t steps_ = 0;
 };
@@ -124,7 +127,8 @@ bool shows_absorption(const at::Tensor& dictionary, const Source& samples, const
   constexpr double kLeastShare = 0.05;
   constexpr int64_t kUses = 40;
   // Natural data also has atoms that fire together.
-  if (lead_over_mixtures(dictionary, samples, budget) < kClearLead) return false;
+  if (const SparsityTrial trial = try_sparsity(dictionary, samples, budget); !trial.is_sparse() || !trial.is_close())
+    return false;
 
   const Source some = samples.sample(kUses * dictionary.size(0) / budget.sparsity, Random(1, "absorption"));
   const auto parents = parents_of(code_all(dictionary, some, fine_coder(dictionary, budget)).codes);

@@ -11,9 +11,6 @@
 
 namespace ds2p::internal {
 
-/// A `lead_over_mixtures` that natural data does not reach.
-inline constexpr double kClearLead = 5;
-
 /// Whether `samples` are all but explained by short codes over the unit atoms `dictionary` [atoms, features], of which
 /// many have absorbed a parent.
 [[nodiscard]] bool shows_absorption(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget);

@@ -9,7 +9,6 @@
 
 #include <ATen/ATen.h>
 
-#include <ds2p/core/linalg/draws.h>
 #include <ds2p/core/linalg/order_statistic.h>
 #include <ds2p/core/linalg/rows.h>
 
@@ -88,13 +87,6 @@ Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const Co
       coding = coding.improve(hard, pruned(dictionary, samples.subset(hard), budget.nonnegative, options, cut), cutoff);
   }
   return coding;
-}
-
-double lead_over_mixtures(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget) {
-  const at::Tensor few = samples.sample(Source::kBlockRows, Random(0, "mixtures")).gathered();
-  const at::Tensor both = unit_rows(at::cat({few, dense_mixtures(few)}));
-  const at::Tensor medians = std::get<0>(pruned_omp(dictionary, both, budget).residuals.view({2, -1}).median(1));
-  return (medians[1] / medians[0].clamp_min(kExplainedResidual)).item<double>();
 }
 
 double clear_entry(const CodeBudget& budget) { return kClearShare / std::sqrt(budget.sparsity); }

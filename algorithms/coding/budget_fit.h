@@ -36,10 +36,6 @@ struct BudgetFit {
 [[nodiscard]] Coding recode_hard(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget,
                                  Coding coding, at::Tensor hard, double noise, double cutoff = 0);
 
-/// How many times as much the budget leaves of dense mixtures of some `samples`, as of the usual sample itself. That is
-/// about 1 for data that is not sparse, however well it is fitted.
-[[nodiscard]] double lead_over_mixtures(const at::Tensor& dictionary, const Source& samples, const CodeBudget& budget);
-
 /// The highest cutoff: an entry of a unit sample that is this large is never taken for noise.
 [[nodiscard]] double clear_entry(const CodeBudget& budget);
 

@@ -18,6 +18,8 @@ std::map<std::string, double> Coding::measures() const {
   return {{"residual", rms_residual()}, {"nonzeros", codes.mean_nonzeros()}};
 }
 
+at::Tensor Coding::costs(double cutoff) const { return residuals.square().add(codes.offsets.diff(), cutoff * cutoff); }
+
 Coding Coding::select(const at::Tensor& picked) const {
   return {codes.select(picked), residuals.index_select(0, picked)};
 }
@@ -27,10 +29,7 @@ Coding Coding::replace(const at::Tensor& picked, const Coding& others) const {
 }
 
 Coding Coding::improve(const at::Tensor& picked, const Coding& others, double cutoff) const {
-  const auto cost = [&](const Coding& coding) {
-    return coding.residuals.square().add(coding.codes.offsets.diff(), cutoff * cutoff);
-  };
-  const at::Tensor better = (cost(others) < cost(select(picked))).nonzero().squeeze(1);
+  const at::Tensor better = (others.costs(cutoff) < select(picked).costs(cutoff)).nonzero().squeeze(1);
   return replace(picked.index_select(0, better), others.select(better));
 }
 

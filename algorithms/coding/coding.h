@@ -22,10 +22,12 @@ struct Coding {
   [[nodiscard]] double rms_residual() const;
   /// What a learner's step reports of it.
   [[nodiscard]] std::map<std::string, double> measures() const;
+  /// ‖residual‖² + cutoff²·nonzeros: [n] float64.
+  [[nodiscard]] at::Tensor costs(double cutoff) const;
   [[nodiscard]] Coding select(const at::Tensor& picked) const;
   /// With the rows that `picked` [m] int64 names taken from `others`.
   [[nodiscard]] Coding replace(const at::Tensor& picked, const Coding& others) const;
-  /// With those of the `picked` rows taken from `others` that lower ‖residual‖² + cutoff²·nonzeros.
+  /// With those of the `picked` rows taken from `others` that lower their `costs`.
   [[nodiscard]] Coding improve(const at::Tensor& picked, const Coding& others, double cutoff) const;
 };
 

@@ -23,6 +23,14 @@ at::Tensor scales_of(const Source& rows) {
   return scales / (scales * norms).square().mean().sqrt();
 }
 
+Source scaled(const Source& rows, const at::Tensor& scales) {
+  return rows
+      .map_entries([scales](const at::Tensor& values, const at::Tensor& places) {
+        return values * scales.take(places).to(values.dtype());
+      })
+      .cached();
+}
+
 // With one more atom, whose coefficients are `column` [n].
 SparseCodes with_column(const SparseCodes& codes, const at::Tensor& column) {
   const at::Tensor places = at::arange(codes.entries()) + codes.entry_rows();
@@ -35,20 +43,19 @@ SparseCodes with_column(const SparseCodes& codes, const at::Tensor& column) {
 
 }  // namespace
 
+Source levelled(const Source& rows) { return scaled(rows, scales_of(rows)); }
+
 LevelledRows::LevelledRows(Source rows, std::optional<bool> offset)
     : rows_(std::move(rows)),
       scales_(scales_of(rows_)),
-      levelled_(rows_
-                    .map_entries([scales = scales_](const at::Tensor& values, const at::Tensor& places) {
-                      return values * scales.take(places).to(values.dtype());
-                    })
-                    .cached()),
+      levelled_(scaled(rows_, scales_)),
       may_try_(!offset),
       offset_(offset.value_or(false) ? at::zeros_like(rows_.slice(0, 1)[0]) : at::Tensor()) {}
 
-Source LevelledRows::samples() const {
-  if (!offset_.defined()) return levelled_;
-  return Source(levelled_.all().addr(scales_.to(offset_.dtype()), offset_, 1, -1)).divided(rows_.division());
+void LevelledRows::set_offset(const at::Tensor& offset) {
+  offset_ = offset;
+  if (offset.defined())
+    samples_ = Source(levelled_.all().addr(scales_.to(offset.dtype()), offset, 1, -1)).divided(rows_.division());
 }
 
 at::Tensor LevelledRows::few() const {
@@ -56,7 +63,8 @@ at::Tensor LevelledRows::few() const {
 }
 
 void LevelledRows::move_offset(const at::Tensor& dictionary, const Coding& coding, const at::Tensor& factors) {
-  if (offset_.defined()) offset_ = offset_ + offset_step(dictionary, coding, factors * outlier_factors(coding)).first;
+  if (offset_.defined())
+    set_offset(offset_ + fit_with_offset(dictionary, coding, factors * outlier_factors(coding))[-1]);
 }
 
 void LevelledRows::try_offset(const at::Tensor& dictionary, BudgetFit& fit, const at::Tensor& factors) {
@@ -67,25 +75,27 @@ void LevelledRows::try_offset(const at::Tensor& dictionary, BudgetFit& fit, cons
   const bool replaces = everywhere.any().item<bool>();
   if (!replaces && fit.noise < kExplainedResidual) return;
   const Coding rest{codes.filter(~everywhere.index_select(0, codes.indices)), fit.coding.residuals};
-  const auto [change, residuals] = offset_step(dictionary, rest, factors);
+  const at::Tensor atoms = fit_with_offset(dictionary, rest, factors);
+  const at::Tensor change = atoms[-1];
+  const at::Tensor residuals = residuals_of(atoms, samples_, with_column(rest.codes, scales_)).norm(2, 1);
   const double typical = std::max(fit.coding.residuals.median().item<double>(), kExplainedResidual);
   const double allowed = replaces ? typical * std::numbers::sqrt2 : typical / std::numbers::sqrt2;
   if (change.norm().item<double>() < typical / 2 || residuals.median().item<double>() > allowed) return;
-  offset_ = change;
+  set_offset(change);
   fit.coding = rest;
 }
 
-void LevelledRows::exchange(State& state) { state("offset", offset_); }
+void LevelledRows::exchange(State& state) {
+  state("offset", offset_);
+  if (state.restoring()) set_offset(offset_);
+}
 
 // Least squares for the atoms and the offset together, as if that were one more atom whose coefficient is always 1.
 // Positive codes nearly add up to that coefficient, so taking turns with the atoms would hardly move it.
-std::pair<at::Tensor, at::Tensor> LevelledRows::offset_step(const at::Tensor& dictionary, const Coding& coding,
-                                                            const at::Tensor& factors) const {
-  const Source rest = samples();
-  const SparseCodes codes = with_column(coding.codes, scales_);
-  const at::Tensor atoms =
-      weighted_least_squares({at::pad(dictionary, {0, 0, 0, 1})}, rest, {codes, coding.residuals}, factors);
-  return {atoms[-1], residuals_of(atoms, rest, codes).norm(2, 1).to(at::kDouble)};
+at::Tensor LevelledRows::fit_with_offset(const at::Tensor& dictionary, const Coding& coding,
+                                         const at::Tensor& factors) const {
+  return weighted_least_squares({at::pad(dictionary, {0, 0, 0, 1})}, samples_,
+                                {with_column(coding.codes, scales_), coding.residuals}, factors);
 }
 
 Source shifted(const Source& rows, const at::Tensor& offset) {

@@ -4,11 +4,13 @@
 
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include <ds2p/algorithms/coding/budget_fit.h>
 
 namespace ds2p::internal {
+
+/// `rows` [n, features] at about the same length, and an rms norm of 1.
+[[nodiscard]] Source levelled(const Source& rows);
 
 class LevelledRows {
  public:
@@ -19,7 +21,7 @@ class LevelledRows {
   /// [features], or undefined.
   [[nodiscard]] const at::Tensor& offset() const { return offset_; }
   /// The rows without the offset, at an rms norm of about 1.
-  [[nodiscard]] Source samples() const;
+  [[nodiscard]] const Source& samples() const { return samples_; }
   /// Some of them at their own lengths.
   [[nodiscard]] at::Tensor few() const;
 
@@ -32,13 +34,15 @@ class LevelledRows {
   void exchange(State& state);
 
  private:
-  // The change of the offset, and the residuals [n] that would be left if the atoms moved with it.
-  [[nodiscard]] std::pair<at::Tensor, at::Tensor> offset_step(const at::Tensor& dictionary, const Coding& coding,
-                                                              const at::Tensor& factors) const;
+  void set_offset(const at::Tensor& offset);
+  // The atoms and, last, the change of the offset: [atoms + 1, features].
+  [[nodiscard]] at::Tensor fit_with_offset(const at::Tensor& dictionary, const Coding& coding,
+                                           const at::Tensor& factors) const;
 
   Source rows_;
   at::Tensor scales_;  // [n] float64
   Source levelled_;
+  Source samples_ = levelled_;
   bool may_try_;
   at::Tensor offset_;
 };

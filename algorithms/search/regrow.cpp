@@ -5,6 +5,7 @@
 
 #include <ATen/ATen.h>
 
+#include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/core/linalg/rows.h>
 
 namespace ds2p::internal {
@@ -12,8 +13,7 @@ namespace {
 
 // How many uses make an atom too common to take out is drawn from below this, so that tries differ.
 constexpr int64_t kMostUsesTaken = 7;
-// A smaller residual comes from atoms that are still settling, not from a missing one.
-constexpr double kWorthAnAtom = 0.05;
+
 // Two residuals with at least this cosine lack the same atom.
 constexpr double kAlike = 0.3;
 
@@ -27,7 +27,7 @@ at::Tensor regrow(const at::Tensor& dictionary, const Source& samples, const Bud
   const at::Tensor atoms = dictionary * ~taken.unsqueeze(1);
 
   const Coding coding = fit_to_budget(atoms, samples, budget, fit.tolerance).coding;
-  const at::Tensor needy = (coding.residuals > std::max(fit.tolerance, kWorthAnAtom)).nonzero().squeeze(1);
+  const at::Tensor needy = (coding.residuals > std::max(fit.tolerance, kMinorResidual)).nonzero().squeeze(1);
   at::Tensor signals = samples.rows(needy);
   at::Tensor residuals = unit_rows(signals - reconstruct(coding.codes.select(needy), atoms));
   const at::Tensor slots = taken.nonzero().squeeze(1);

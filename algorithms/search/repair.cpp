@@ -1,6 +1,7 @@
 #include <ds2p/algorithms/search/repair.h>
 
 #include <algorithm>
+#include <cmath>
 #include <queue>
 #include <span>
 #include <utility>
@@ -9,6 +10,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/search/candidates.h>
+#include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/core/linalg/overlaps.h>
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/kernels/ops/tensor_views.h>
@@ -16,21 +18,9 @@
 namespace ds2p::internal {
 namespace {
 
-// As shares of the atoms: how many are tried without, and the most that one repair trades or considers.
+// One atom in this many is tried without.
 constexpr int64_t kTriedShare = 6;
-constexpr int64_t kTradedShare = 16;
-constexpr int64_t kMinedShare = 8;
-constexpr int64_t kLeastCandidates = 64;
-constexpr int64_t kMostCandidates = 256;
-// Atoms this near cover for each other, so only one of them may go at a time.
-constexpr double kNear = 0.75;
-// A bold trade may lose at first, since the candidate has not been fitted yet.
-constexpr double kBoldness = 1.5;
-// An atom's price is a few samples' squared noise, and well below the square of one coefficient.
-constexpr double kPriceInNoise = 4;
-constexpr double kLeastPrice = 1e-3;
-constexpr double kMostPrice = 0.05;
-constexpr double kNothingToGain = 1e-3;
+constexpr int64_t kCandidates = 128;
 
 struct Loss {
   int64_t atom;
@@ -48,7 +38,7 @@ at::Tensor by_atom(const SparseCodes& codes, const at::Tensor& by_entry) {
 }
 
 struct Neighbours {
-  at::Tensor near;    // [atoms] int64: another atom that could cover for each, or else itself.
+  at::Tensor near;    // [atoms] int64: the atom that could best cover for each.
   at::Tensor unique;  // [atoms] float64: about what share of each atom's energy its neighbours leave.
 };
 
@@ -62,11 +52,12 @@ Neighbours neighbours_of(const at::Tensor& dictionary, bool nonnegative, bool by
     const at::Tensor rest = dictionary - nearest * (dictionary * nearest).sum(1, /*keepdim=*/true);
     both = at::cat({overlaps, std::get<0>(largest_overlaps(dictionary, 1, nonnegative, rest))}, 1);
   }
-  return {at::where(overlaps.squeeze(1) > kNear, places.squeeze(1), at::arange(dictionary.size(0))),
+  return {places.squeeze(1),
           (1 - both.to(at::kDouble).relu().square().sum(1)).clamp_min(rounding_level(dictionary.scalar_type()))};
 }
 
-// The zero rows, and the atoms that would be missed least if each user turned to their neighbours. No two are near.
+// The zero rows, and the atoms that would be missed least if each user turned to their neighbours. None goes with the
+// one that would cover for it.
 std::vector<int64_t> likely_weakest(const at::Tensor& dictionary, const SparseCodes& codes,
                                     const Neighbours& neighbours) {
   const at::Tensor parked = dictionary.norm(2, 1) == 0;
@@ -103,11 +94,8 @@ std::vector<Loss> losses_of_weakest(const at::Tensor& dictionary, const Source& 
   Coding without = recode_hard(others, their, budget, pruned_omp(others, their, budget), hard, fit.tolerance / 2);
   if (fit.cutoff > 0) without = at_own_lengths(others, their, budget, without, fit.cutoff, fit.tolerance);
 
-  const auto costs = [&](const Coding& some) {
-    return some.residuals.square().add(some.codes.offsets.diff(), fit.cutoff * fit.cutoff);
-  };
-  const at::Tensor before = costs(coding);
-  const at::Tensor rises = (before.index_put({users}, costs(without)) - before).relu();
+  const at::Tensor before = coding.costs(fit.cutoff);
+  const at::Tensor rises = (before.index_put({users}, without.costs(fit.cutoff)) - before).relu();
   const at::Tensor rows = lost.entry_rows();
   const at::Tensor energies = lost.values.to(at::kDouble).square() * neighbours.unique.index_select(0, lost.indices);
   const at::Tensor per_energy = rises / at::zeros_like(rises).index_add_(0, rows, energies);
@@ -153,7 +141,7 @@ class Ranking {
       total += fresh;
       best = std::max(best, fresh);
     }
-    if (temper_ == Temper::kBold) return kBoldness * total;
+    if (temper_ == Temper::kBold) return total;
     return total > 2 * best ? total - best : 0;
   }
 
@@ -165,38 +153,37 @@ class Ranking {
 
 }  // namespace
 
-double atom_price(const BudgetFit& fit) {
-  return std::clamp(kPriceInNoise * fit.noise * fit.noise, kLeastPrice, kMostPrice);
+double atom_price(const BudgetFit& fit, const CodeBudget& budget) {
+  return std::pow(std::max(std::min(fit.tolerance, clear_entry(budget)), kMinorResidual), 2);
 }
 
 Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetFit& fit, const CodeBudget& budget,
               Temper temper, Random random) {
   const bool bold = temper == Temper::kBold;
-  const at::Tensor needy = bold ? (fit.coding.residuals > kNothingToGain).nonzero().squeeze(1) : fit.unexplained();
+  const at::Tensor needy = bold ? (fit.coding.residuals > kExplainedResidual).nonzero().squeeze(1) : fit.unexplained();
   if (needy.numel() == 0 && !bold) return {dictionary};
-  const int64_t atoms = dictionary.size(0);
-  const Candidates candidates =
-      needy.numel() == 0 ? Candidates{{}, at::empty({0, 0}, at::kFloat)}
-                         : mine_candidates(dictionary, samples.subset(needy), fit.coding.select(needy),
-                                           std::clamp(atoms / kMinedShare, kLeastCandidates, kMostCandidates),
-                                           budget.nonnegative, random);
+
+  const Candidates candidates = needy.numel() == 0
+                                    ? Candidates{{}, at::empty({0, 0}, at::kFloat)}
+                                    : mine_candidates(dictionary, samples.subset(needy), fit.coding.select(needy),
+                                                      kCandidates, budget.nonnegative, random);
   std::vector<Loss> losses = losses_of_weakest(dictionary, samples, fit, budget, random);
   const auto counted = bold ? &Loss::shared : &Loss::total;
   std::ranges::stable_sort(losses, {}, [&](const Loss& loss) { return std::pair(loss.*counted, loss.total); });
 
   Repair result{dictionary.clone()};
-  const double price = atom_price(fit);
+  const double price = atom_price(fit, budget);
   Ranking ranking(candidates.gains, temper);
-  int64_t trades_left = std::max<int64_t>(atoms / kTradedShare, 2);
+  bool trading = true;
   for (const Loss& loss : losses) {
-    const auto [worth, candidate] = trades_left > 0 ? ranking.take() : std::pair<double, int64_t>();
+    const auto [worth, candidate] = trading ? ranking.take() : std::pair<double, int64_t>();
     const double challenge = worth / std::max(loss.*counted, price);
     result.challenge = std::max(result.challenge, challenge);
     if (challenge > 1) {
       result.dictionary[loss.atom] = candidates.atoms[candidate];
-      --trades_left;
+
     } else {
-      trades_left = 0;
+      trading = false;
       if (bold && loss.total < price) result.dictionary[loss.atom].zero_();
     }
   }

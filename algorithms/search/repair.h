@@ -8,15 +8,16 @@
 namespace ds2p::internal {
 
 enum class Temper : uint8_t {
-  /// An atom must earn its place on more than one sample, and yields to a candidate that is nearly as good. One that
+  /// An atom must earn its place on more than one sample, and yields to any candidate that does more. One that
   /// is not worth its `atom_price` becomes a zero row, until a candidate needs the place.
   kBold,
   /// An atom yields only to a candidate that does more, for several samples that noise does not account for.
   kCautious,
 };
 
-/// How far an atom must lower the sum of squared residuals to be more than a fit to noise.
-[[nodiscard]] double atom_price(const BudgetFit& fit);
+/// How far an atom must lower the sum of squared residuals to be more than a fit to noise: by what noise can
+/// leave of one sample, but by no more than an entry that is clear of any noise.
+[[nodiscard]] double atom_price(const BudgetFit& fit, const CodeBudget& budget);
 
 struct Repair {
   at::Tensor dictionary;  ///< After the trades.

@@ -7,13 +7,16 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/alternation/hierarchy.h>
+#include <ds2p/algorithms/coding/sparsity_trial.h>
 #include <ds2p/algorithms/search/levelled_rows.h>
 #include <ds2p/algorithms/search/regrow.h>
 #include <ds2p/algorithms/search/repair.h>
 #include <ds2p/algorithms/search/sparsity_estimate.h>
+#include <ds2p/algorithms/starts/starts.h>
 #include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/algorithms/updates/shear.h>
 #include <ds2p/algorithms/updates/updates.h>
+#include <ds2p/core/learning/plateau.h>
 #include <ds2p/core/linalg/draws.h>
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/storage/state.h>
@@ -22,44 +25,28 @@
 namespace ds2p::internal {
 namespace {
 
-// The first steps use the lasso, whose shrinkage keeps an atom from clinging to the sample that it started as.
-constexpr int64_t kSoftSteps = 5;
-constexpr double kSoftLambda = 0.26;  // As a share of a typical coefficient, 1/√sparsity.
+// The steps that it takes a change to settle. So many use the lasso at first, pass between estimates of the sparsity
+// and the offset, spare new atoms from repair, and end a search that has nothing left to explain.
+constexpr int64_t kRound = 4;
+// After so many steps with no gain, plain steps and repairs have had their chance.
+constexpr int64_t kLongStall = 12;
+// A clear gain is this share of the squared residual, until that is exact.
+constexpr double kLeastGain = 0.02;
+constexpr double kExact = 1e-5;
+
 // An atom that is fitted to a sample holds on to it, rightly or not. So each update leaves this share of them out.
 constexpr double kLeftOut = 0.25;
-// A sample's weight is 1/(its squared residual + this share of the mean one + the square of a minor one).
-constexpr double kEvenShare = 0.3;
-// A warm start is repaired only once plain steps have stalled this long, when a large residual means a real gap.
-constexpr int64_t kWarmStall = 2;
-// A stalled search with few samples to go regrows the atoms around them, and spares those from repairs for a while.
-constexpr int64_t kStepsBetweenRegrowths = 12;
-constexpr int64_t kSparedSteps = 3;
-constexpr double kFewUnexplained = 0.2;
-
-constexpr int64_t kStepsBetweenEstimates = 5;
 // The cutoff halves when the search stalls with this share of its squared residual in the entries that were dropped.
 constexpr double kDroppedShare = 0.25;
-constexpr double kLowCutoff = 0.1;
-// Data that shows no end to its codes in so long a stall has no atoms to wait for.
-constexpr int64_t kDensePatience = 8;
-// Leads over dense mixtures: less than the first shows dense data, and more than the second sparse data.
-constexpr double kLeastLead = 2;
-constexpr double kSureLead = 20;
 
-constexpr double kExact = 1e-5;
-constexpr double kLeastGain = 0.02;
-// Small problems stall longest and cost least, so patience is a budget of multiply-adds.
+// Small problems stall longest and cost least, so a hopeful search waits for so many multiply-adds, or so many steps.
 constexpr double kPatienceWork = 2e10;
-constexpr double kLeastPatience = 4;
-constexpr double kLeastDoubtfulPatience = 8;
 constexpr double kMostPatience = 250;
-constexpr double kMostWarmPatience = 12;
-// Noise of this level can hide a missing atom. With less, and no sample above it, patience shrinks in proportion.
-constexpr double kHidingNoise = 0.25;
-// Samples that the coder misses stay unexplained for good, but suggest no atom. So once a regrowth has had its chance,
-// patience also shrinks with the square of the repairs' challenge. Stalls that end in a gain nearly all reach this one.
-constexpr double kSeriousChallenge = 0.15;
-constexpr double kLeastUnchallengedPatience = kStepsBetweenRegrowths + kSparedSteps + 1;
+// Samples that the coder misses stay unexplained for good, but suggest no atom. Stalls that end in a gain nearly all
+// have a repair with this challenge.
+constexpr double kSeriousChallenge = 0.1;
+
+constexpr const char* kDense = "the data is not sparse enough to search";
 
 // How well some atoms explain the samples.
 struct Score {
@@ -82,14 +69,17 @@ class AtomSearch final : public LayerLearner {
       : options_(options),
         budget_(options.budget),
         length_(options.explain),
-        current_(allowed(start).contiguous()),
-        best_(current_) {
+        start_(allowed(start).contiguous()),
+        current_(start_),
+        best_(start_) {
     if (budget_.sparsity == 0) budget_.sparsity = greedy_options(start, {kFirstSparsity}).sparsity;
   }
 
   Source begin_stage(const Source& data) override {
     rows_ = std::make_unique<LevelledRows>(bounded_sample(data, best_.size(0), budget_.sparsity, options_.seed),
                                            options_.offset);
+    if (options_.warmed_up && options_.budget.sparsity == 0)
+      budget_.sparsity = dense_length(current_, rows_->few(), budget_.nonnegative);
     return rows_->samples();
   }
 
@@ -97,29 +87,35 @@ class AtomSearch final : public LayerLearner {
   Step step(const Source& /*first_samples*/) override {
     ++steps_;
     const Source samples = rows_->samples();
-    if (!options_.warm && !options_.warmed_up && steps_ <= kSoftSteps) return soft_step(samples);
-    if (steps_ % kStepsBetweenEstimates == 1) revise_sparsity();
-    if (options_.warmed_up && !uses_.defined() && samples.size() * current_.numel() > kLargeSearch) {
-      // Other data has no atoms to find, and the search would only overfit its sample.
-      if (const SparsityTrial trial = try_sparsity(current_, samples, budget_);
-          !trial.sparse && lead_over_mixtures(current_, samples, budget_) < kClearLead) {
-        take_for_dense();
-        return {{{"residual", trial.residual}, {"nonzeros", budget_.sparsity}},
-                "the data is not sparse enough to search"};
+    if (!options_.warm && !options_.warmed_up && steps_ <= kRound) return soft_step(samples);
+    if (options_.warmed_up && steps_ == 1) {
+      // Data that is not sparse has no atoms to find, and the search would only overfit its sample.
+      if (const SparsityTrial trial = try_sparsity(current_, samples, budget_); trial.is_hopeless()) {
+        if (options_.explain) revise_sparsity();
+        separate_common_axes();
+        return {{{"residual", trial.residual}, {"nonzeros", budget_.sparsity}}, kDense};
       }
+      look_for_hierarchy(samples);
     }
+    if (steps_ % kRound == 1) revise_sparsity();
     BudgetFit fit = fit_to_budget(current_, samples, budget_, kExplainedResidual, cutoff_share_ * clear_entry(budget_));
-    Step report = judge(fit, samples);
+    Step report = judge(fit);
+    if (is_plainly_dense(fit, samples)) {
+      take_for_dense();
+      if (options_.budget.sparsity > 0) report.converged = kDense;
+      return report;
+    }
     if (stalled_ > 0 && fit.dropped > kDroppedShare * fit.coding.residuals.square().sum().item<double>()) {
       cutoff_share_ /= 2;
-      // Ever smaller entries would go on gaining a little.
-      if (cutoff_share_ < kLowCutoff && budget_.is_mean && shows_absorption(best_, samples, budget_))
-        report.converged = "the search found atoms that have absorbed others";
+      if (cutoff_share_ * clear_entry(budget_) < kMinorResidual) look_for_hierarchy(samples);
     }
+    // Ever smaller entries would go on gaining a little.
+    if (hierarchy_at_ && steps_ >= *hierarchy_at_ + longest_wait())
+      report.converged = "the search found atoms that have absorbed others";
     const at::Tensor factors = sample_factors(fit);
     rows_->move_offset(current_, fit.coding, factors);
-    if (steps_ % kStepsBetweenEstimates == 0) rows_->try_offset(current_, fit, factors);
-    const Source moved = rows_->samples();
+    if (steps_ % kRound == 0) rows_->try_offset(current_, fit, factors);
+    const Source& moved = rows_->samples();
     move_to(weighted_least_squares(layer(), moved, fit.coding, factors));
     mend(fit, moved);
     return report;
@@ -139,17 +135,17 @@ class AtomSearch final : public LayerLearner {
 
   void exchange(State& state) override {
     state("sparsity", budget_.sparsity);
+    state("is_mean", budget_.is_mean);
     state("current", current_);
     state("best", best_);
-
     state("best_offset", best_offset_);
     state("uses", uses_);
     state("best_score", best_score_);
     state("mark", mark_);
     state("cutoff_share", cutoff_share_);
-
     state("steps", steps_);
     state("revised_at", revised_at_);
+    state("hierarchy_at", hierarchy_at_);
     state("stalled", stalled_);
     state("challenge", challenge_);
     length_.exchange(state);
@@ -189,16 +185,14 @@ class AtomSearch final : public LayerLearner {
   }
 
   [[nodiscard]] bool wants_regrowth(const BudgetFit& fit) const {
-    if (options_.warm || stalled_ < kStepsBetweenRegrowths || fit.noise >= kHidingNoise) return false;
-    const auto doubtful = static_cast<double>(doubtful_samples(fit));
-    return doubtful > 0 && doubtful < kFewUnexplained * static_cast<double>(fit.coding.codes.rows());
+    return !options_.warm && stalled_ >= kLongStall && doubtful_samples(fit) > 0;
   }
 
   // One kind of mending a step, in turn.
   void mend(BudgetFit fit, const Source& samples) {
-    if (options_.warm && stalled_ < kWarmStall) return;
+    if (length_.is_dense() || (options_.warm && stalled_ < kRound / 2)) return;
     const Random random(options_.seed, "repair", steps_);
-    if (const int64_t phase = stalled_ % kStepsBetweenRegrowths; phase <= kSparedSteps && wants_regrowth(fit)) {
+    if (const int64_t phase = stalled_ % kLongStall; phase < kRound && wants_regrowth(fit)) {
       if (phase == 0) move_to(regrow(current_, samples, fit, budget_, random));
     } else if (steps_ % 2 == 0) {
       fit.coding = refit_all(current_, samples, fit.coding.codes, budget_.nonnegative);
@@ -212,34 +206,51 @@ class AtomSearch final : public LayerLearner {
   }
 
   Step soft_step(const Source& samples) {
-    const LassoOptions lasso{.lambda = kSoftLambda / std::sqrt(budget_.sparsity),
-                             .max_atoms = 2 * budget_.sparsity + 8,
-                             .nonnegative = budget_.nonnegative};
+    const LassoOptions lasso{
+        .lambda = clear_entry(budget_), .max_atoms = budget_.longest_path(), .nonnegative = budget_.nonnegative};
     const Coding coding = code_all(current_, samples, lasso);
     move_to(least_squares_update()->update(layer(), samples, coding));
     best_ = current_;
     return {coding.measures()};
   }
 
+  void look_for_hierarchy(const Source& samples) {
+    if (!options_.leaves_hierarchy || hierarchy_at_ || !shows_absorption(best_, samples, budget_)) return;
+    hierarchy_at_ = steps_;
+    // The length that pays is ample, and trying longer codes would be most of the work.
+    if (options_.budget.sparsity == 0) budget_.is_mean = false;
+  }
+
+  // In a hierarchy the usual code is short, and it is the small entries past its end that show the parents.
   void revise_sparsity() {
-    if (options_.budget.sparsity > 0 || !length_.revise(current_, rows_->few(), budget_)) return;
+    if (hierarchy_at_ || options_.budget.sparsity > 0 || !length_.revise(current_, rows_->few(), budget_)) return;
     revised_at_ = steps_;
     best_score_ = mark_ = {};
     stalled_ = 0;
   }
 
   void take_for_dense() {
-    if (length_.is_dense()) return;
+    const int64_t tried = budget_.sparsity;
     length_.take_for_dense();
     revise_sparsity();
+    revised_at_ = steps_;
+    // Atoms that were fitted to far too short codes are a worse start than the first ones.
+    if (budget_.is_mean && budget_.sparsity > 2 * tried && !options_.warm) {
+      current_ = best_ = start_;
+      best_score_ = mark_ = {};
+    }
+    separate_common_axes();
+  }
+
+  void separate_common_axes() {
+    if (options_.warm || !budget_.is_mean || budget_.nonnegative || options_.nonnegative_atoms) return;
+    current_ = best_ = without_gaps(with_common_axes(best_, rows_->few(), budget_.sparsity - 1));
+    best_score_ = mark_ = {};
   }
 
   // The square roots of the weights: [n] float64.
   [[nodiscard]] at::Tensor sample_factors(const BudgetFit& fit) const {
-    const Coding& coding = fit.coding;
-    const double level =
-        std::hypot(std::sqrt(kEvenShare) * coding.rms_residual(), std::max(kMinorResidual, fit.cutoff));
-    at::Tensor factors = outlier_factors(softly_clipped(coding.residuals, level), coding.residuals);
+    at::Tensor factors = soft_factors(fit.coding, std::max(kMinorResidual, fit.cutoff));
     if (options_.warm) return factors;
     const int64_t count = factors.numel();
     Random random(options_.seed, "left out", steps_);
@@ -249,34 +260,39 @@ class AtomSearch final : public LayerLearner {
 
   // How many steps without a clear gain end the search.
   [[nodiscard]] double patience_for(const BudgetFit& fit) const {
-    const auto work = static_cast<double>(fit.coding.codes.rows() * best_.numel());
-    const double longest =
-        std::clamp(kPatienceWork / work, kLeastDoubtfulPatience, options_.warm ? kMostWarmPatience : kMostPatience);
-    const double doubt = doubtful_samples(fit) > 0 ? 1 : std::min(fit.noise / kHidingNoise, 1.0);
+    // Noise that is larger than a clear entry can hide a missing atom.
+    if (doubtful_samples(fit) == 0 && fit.noise < clear_entry(budget_)) return kRound;
+    if (options_.warm) return kLongStall;
+    const auto one_regrowth = static_cast<double>(kLongStall + kRound);
     // Memorised samples propose nothing, though they may lack an atom.
-    const double challenge = memorised_samples(fit) > 0 ? 1 : challenge_.value_or(1);
-    const double challenged = kMostPatience * std::pow(challenge / kSeriousChallenge, 2);
-    return std::clamp(doubt * longest, kLeastPatience, std::max(challenged, kLeastUnchallengedPatience));
+    if (memorised_samples(fit) == 0 && challenge_.value_or(1) < kSeriousChallenge) return one_regrowth;
+    return longest_wait();
   }
 
-  // Codes show no end in a long stall, or they leave little and yet do no better than on dense mixtures.
-  [[nodiscard]] bool is_plainly_dense(const BudgetFit& fit, const Source& samples, double patience) const {
+  [[nodiscard]] double longest_wait() const {
+    return std::clamp<double>(kPatienceWork / static_cast<double>(rows_->samples().size() * best_.numel()), kLongStall,
+                              kMostPatience);
+  }
+
+  // The data does not look sparse, although the fit is close or has long stalled. The atoms of an inner layer are few,
+  // and can take any time to look sparse.
+  [[nodiscard]] bool is_plainly_dense(const BudgetFit& fit, const Source& samples) const {
     if (length_.is_dense()) return false;
-    // The atoms of an inner layer are few, and their codes can take long to show an end.
-    const double wait = budget_.is_mean ? std::min<double>(kDensePatience, patience) : patience;
-    if (stalled_ == static_cast<int64_t>(std::ceil(wait)))
-      return !codes_end(current_, samples, fit.coding, budget_) &&
-             lead_over_mixtures(current_, samples, budget_) < kSureLead;
-    return budget_.is_mean && steps_ % (2 * kStepsBetweenEstimates) == 0 && fit.noise > kExplainedResidual &&
-           fit.noise < kHidingNoise / 2 && lead_over_mixtures(current_, samples, budget_) < kLeastLead;
+    const double patience = patience_for(fit);
+    const bool has_stalled =
+        stalled_ ==
+        static_cast<int64_t>(std::ceil(budget_.is_mean ? std::min<double>(kLongStall, patience) : patience));
+    if (!has_stalled && !(budget_.is_mean && stalled_ > 0 && steps_ % kRound == 0)) return false;
+    const SparsityTrial trial = try_sparsity(current_, samples, budget_);
+    return !trial.is_sparse() && (has_stalled || trial.residual < kMinorResidual);
   }
 
-  Step judge(const BudgetFit& fit, const Source& samples) {
-    const auto count = static_cast<double>(samples.size());
+  Step judge(const BudgetFit& fit) {
+    const auto count = static_cast<double>(fit.coding.codes.rows());
     const at::Tensor uses = fit.uses();
     const Score score{fit.coding.residuals.square().sum().item<double>(),
                       (uses > 0).sum().item<int64_t>() + ((uses > 0) & (uses < kVouchingUses)).sum().item<int64_t>()};
-    const double price = options_.warm ? 0 : atom_price(fit);
+    const double price = options_.warm ? 0 : atom_price(fit, budget_);
     if (score.lead_over(best_score_, price) > 0) {
       best_score_ = score;
       best_ = without_gaps(current_);
@@ -291,14 +307,17 @@ class AtomSearch final : public LayerLearner {
     if (stalled_ <= 1) challenge_.reset();
 
     const double patience = patience_for(fit);
-    if (is_plainly_dense(fit, samples, patience)) take_for_dense();
+
     const double residual = std::sqrt(std::min(best_score_.squares, score.squares) / count);
-    Step report{fit.coding.measures(), std::nullopt,
-                std::max(std::log(residual) / std::log(kExact), stalled_ / patience)};
+    const double to_go =
+        hierarchy_at_
+            ? *hierarchy_at_ + longest_wait() - steps_
+            : expected_wait(steps_, stalled_,
+                            stalled_ < kLongStall ? std::min<double>(patience, kLongStall + kRound) : patience);
+    Step report{fit.coding.measures(), std::nullopt, steps_ / (steps_ + to_go)};
     report.measures["unexplained"] = static_cast<double>(fit.unexplained().numel()) / count;
     // The refinement does more for dense data, once its length is settled.
-    if (stalled_ >= patience ||
-        (length_.is_dense() && (options_.budget.sparsity > 0 || steps_ - revised_at_ >= kStepsBetweenEstimates))) {
+    if (stalled_ >= patience || (length_.is_dense() && steps_ - revised_at_ >= kRound)) {
       report.converged = fmt::format("the search levelled off at a residual of {:.2g} of the signal, at sparsity {}",
                                      residual, budget_.sparsity);
     }
@@ -308,6 +327,7 @@ class AtomSearch final : public LayerLearner {
   SearchOptions options_;
   CodeBudget budget_;
   LengthGuess length_;
+  at::Tensor start_;
   at::Tensor current_;
   at::Tensor best_;
   std::unique_ptr<LevelledRows> rows_;
@@ -320,6 +340,7 @@ class AtomSearch final : public LayerLearner {
   double cutoff_share_ = 1;
   int64_t steps_ = 0;
   int64_t revised_at_ = 0;
+  std::optional<int64_t> hierarchy_at_;
   int64_t stalled_ = 0;
 };
 

@@ -10,18 +10,17 @@
 
 namespace ds2p::internal {
 
-/// A search is large if a pass over its sample takes more multiply-adds than this.
-inline constexpr int64_t kLargeSearch = 2'000'000'000;
-
 struct SearchOptions {
   CodeBudget budget;  ///< A sparsity of 0 is estimated, and reported as that of the encoder's OMP.
   bool warm = false;  ///< The start is worth keeping: do not shake it, and repair it with caution.
   int64_t seed = 0;
-  /// The start has been fitted to far more samples than the search sees. A large search leaves it alone, unless the
+  /// The start has been fitted to far more samples than the search sees. The search leaves it alone, unless the
   /// data is sparse.
   bool warmed_up = false;
   std::optional<double> explain = std::nullopt;  ///< What an estimated sparsity is to explain of the variance.
   bool nonnegative_atoms = false;
+  bool leaves_hierarchy =
+      false;  ///< It ends soon after the atoms show absorption, since a `hierarchy_learner` follows.
   /// Whether to learn an offset, which is then the model's preprocessing. Left out, only if one stands out.
   std::optional<bool> offset = false;
 };

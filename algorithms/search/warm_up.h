@@ -7,16 +7,17 @@
 
 namespace ds2p::internal {
 
-/// Batches and a stopping rule for an alternation with the online update, for the atoms of `layer`.
-[[nodiscard]] AlternationOptions streaming_options(const Layer& layer, const CodeBudget& budget);
+/// Batches and a stopping rule for an alternation with the online update, for the atoms of `layer` and so many
+/// `samples`.
+[[nodiscard]] AlternationOptions streaming_options(const Layer& layer, int64_t samples, const CodeBudget& budget);
 
 /// Whether a search for `atoms` of `data` should follow a warm-up: it would leave samples unread, and it is large, or
-/// looks for long codes with no `warm` start. A sparsity of 0 is yet to be estimated.
+/// knows the sparsity and has no `warm` start. A sparsity of 0 is yet to be estimated.
 [[nodiscard]] bool needs_warm_up(const Source& data, int64_t atoms, int64_t sparsity, bool warm);
 
 /// Such an alternation from `start`. It ends once the data shows itself to be sparse, where the
 /// search does better, or once its gains are slow. A `warm` start goes on with OMP to the budget, so it only improves.
-/// If the `given` budget has no sparsity, it takes the length that pays with the start.
+/// If the `given` budget has no sparsity, its codes are as long as pays.
 [[nodiscard]] std::unique_ptr<LayerLearner> warm_up(const Layer& start, const Source& data, const CodeBudget& given,
                                                     bool warm);
 

@@ -73,6 +73,20 @@ at::Tensor extreme_samples(const Source& samples, int64_t count, int64_t seed) {
   return unit_rows(chosen);
 }
 
+at::Tensor with_common_axes(const at::Tensor& atoms, const at::Tensor& signals, int64_t most) {
+  constexpr double kMostOfTheRest = 0.75;
+  const at::Tensor rows = unit_rows(signals);
+  const at::Tensor axes = unit_rows(singular_vectors(rows, most, 0)).to(atoms.dtype());
+  if (axes.size(0) == 0) return atoms;
+  const at::Tensor energies = rows.mm(axes.t()).to(at::kDouble).square().sum(0);
+  const at::Tensor left = rows.to(at::kDouble).square().sum() - energies.cumsum(0) + energies;
+  const auto count = ((energies > kMostOfTheRest * left) * at::arange(1, axes.size(0) + 1)).max().item<int64_t>();
+  const at::Tensor common = axes.slice(0, 0, count);
+  const at::Tensor overlaps = atoms.mm(common.t());
+  const at::Tensor rest = atoms.addmm(overlaps, common, 1, -1);
+  return unit_rows(rest.index_copy(0, std::get<1>(overlaps.norm(2, 1).topk(count)), common));
+}
+
 Dictionaries make_start(Start kind, const Shape& shape, const Source& data, int64_t seed,
                         const std::vector<int64_t>& grid, std::optional<double> run_seconds) {
   const Deadline deadline(run_seconds ? std::optional(*run_seconds / 2) : std::nullopt, nullptr);

@@ -29,4 +29,9 @@ namespace ds2p::internal {
 /// non-negative mixtures, and some are pure, these are the pure ones (Araújo and others' successive projections).
 [[nodiscard]] at::Tensor extreme_samples(const Source& samples, int64_t count, int64_t seed);
 
+/// An axis that holds most of what the earlier ones leave of `signals` [n, features] is needed by nearly all of them,
+/// as with spectra. Atoms that each carry it are near-duplicates, and slow to learn. So the axes up to the last such
+/// one, and no more than `most`, replace their nearest `atoms` [atoms, features], and are taken out of the others.
+[[nodiscard]] at::Tensor with_common_axes(const at::Tensor& atoms, const at::Tensor& signals, int64_t most);
+
 }  // namespace ds2p::internal

@@ -1,6 +1,7 @@
 #include <ds2p/algorithms/updates/outliers.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include <ATen/ATen.h>
@@ -50,8 +51,8 @@ at::Tensor clipped_residuals(const Coding& coding) {
   return kRule.clipped(residuals, peers_of(coding.codes, typical_residuals(coding)).clamp_min_(rounding));
 }
 
-at::Tensor softly_clipped(const at::Tensor& residuals, double level) {
-  return residuals * (residuals / level).square_().add_(1).rsqrt_();
+at::Tensor soft_factors(const Coding& coding, double least) {
+  return (coding.residuals / std::hypot(coding.rms_residual() / 2, least)).square_().add_(1).rsqrt_();
 }
 
 at::Tensor outlier_factors(const at::Tensor& clipped, const at::Tensor& residuals) {

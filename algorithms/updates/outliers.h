@@ -26,8 +26,9 @@ struct OutlierRule {
 /// With each atom's median user as the peers: [n] float64.
 [[nodiscard]] at::Tensor clipped_residuals(const Coding& coding);
 
-/// For a dictionary that is far from right, with no sharp level: r/√(1 + r²/`level`²).
-[[nodiscard]] at::Tensor softly_clipped(const at::Tensor& residuals, double level);
+/// For a dictionary that is far from right, with no sharp level: what scales each sample so that its residual r counts
+/// as r/√(1 + r²/level²). That level is half the rms residual, but no less than `least`. [n] float64.
+[[nodiscard]] at::Tensor soft_factors(const Coding& coding, double least);
 
 /// What scales each sample so that its residual is the `clipped` one.
 [[nodiscard]] at::Tensor outlier_factors(const at::Tensor& clipped, const at::Tensor& residuals);

@@ -156,16 +156,16 @@ class KsvdUpdate final : public UpdateStep {
 
 class OnlineUpdate final : public UpdateStep {
  public:
-  explicit OnlineUpdate(bool bold) : bold_(bold) {}
+  explicit OnlineUpdate(const OnlineOptions& options) : options_(options) {}
+
   at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
     const at::Tensor& dictionary = layer.atoms;
     const SparseCodes& codes = coding.codes;
-    // Old codes came from a worse dictionary, so a batch's weight grows as a power of the samples before it.
-    constexpr double kForgetting = 25;
+
     const double seen = seen_ + static_cast<double>(samples.size());
     // In a team, the leader alone brings the old sums.
     const Division& division = samples.division();
-    const double kept = leads(division.team()) ? std::pow(seen_ / seen, kForgetting) : 0;
+    const double kept = leads(division.team()) ? std::pow(seen_ / seen, options_.forgetting) : 0;
     // Sums that a cancelled step began are dropped, and older ones are brought to an end.
     const bool first = !gram_.defined();
     const at::Tensor gram = first ? zero_gram(dictionary) : gram_.mul_(kept);
@@ -178,7 +178,7 @@ class OnlineUpdate final : public UpdateStep {
     // noise to the update: this is a Gaussian prior around the atom, and without it a batch is overfitted.
     constexpr double kPriorPrecision = 13;  // The atom is taken to be within about 0.28 radians.
     const double typical_use = codes.entries() > 0 ? codes.values.square().mean().item<double>() : 0;
-    const double noise = bold_ ? 0 : std::pow(coding.rms_residual(), 2);
+    const double noise = options_.bold ? 0 : std::pow(coding.rms_residual(), 2);
     const double inertia = typical_use + kPriorPrecision * noise;
     const auto restore = c10::make_scope_exit([&, usage = gram.diagonal().clone()] { gram.diagonal().copy_(usage); });
     gram.diagonal().add_(inertia);
@@ -199,7 +199,7 @@ class OnlineUpdate final : public UpdateStep {
   }
 
  private:
-  bool bold_;
+  OnlineOptions options_;
   at::Tensor gram_;
   at::Tensor targets_;
   double seen_ = 0;
@@ -247,7 +247,9 @@ at::Tensor weighted_least_squares(const Layer& layer, const Source& samples, con
 std::unique_ptr<UpdateStep> least_squares_update() { return std::make_unique<LeastSquaresUpdate>(); }
 std::unique_ptr<UpdateStep> robust_update(double minor) { return std::make_unique<RobustUpdate>(minor); }
 std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative) { return std::make_unique<KsvdUpdate>(nonnegative); }
-std::unique_ptr<UpdateStep> online_update(bool bold) { return std::make_unique<OnlineUpdate>(bold); }
+std::unique_ptr<UpdateStep> online_update(const OnlineOptions& options) {
+  return std::make_unique<OnlineUpdate>(options);
+}
 std::unique_ptr<UpdateStep> gradient_update() { return std::make_unique<GradientUpdate>(); }
 
 }  // namespace ds2p::internal

@@ -35,9 +35,14 @@ class UpdateStep {
 /// K-SVD (Aharon, Elad and Bruckstein), with one power step for each SVD. It holds the samples' residuals in memory.
 [[nodiscard]] std::unique_ptr<UpdateStep> ksvd_update(bool nonnegative);
 
+struct OnlineOptions {
+  /// Old codes came from a worse dictionary, so a batch's weight grows as this power of the samples before it.
+  double forgetting = 25;
+  bool bold = false;  ///< Otherwise an atom is held back the more, the more the codes leave.
+};
+
 /// Block coordinate descent on running sums of XᵀX and XᵀY (Mairal, Bach, Ponce and Sapiro).
-/// Unless it is `bold`, an atom is held back the more, the more the codes leave.
-[[nodiscard]] std::unique_ptr<UpdateStep> online_update(bool bold = false);
+[[nodiscard]] std::unique_ptr<UpdateStep> online_update(const OnlineOptions& options = {});
 
 /// D += η·Xᵀ(Y − XD), the rule of Olshausen and Field. η is the best for the batch, times a factor that decays.
 [[nodiscard]] std::unique_ptr<UpdateStep> gradient_update();

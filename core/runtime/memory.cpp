@@ -45,10 +45,14 @@ double group_limit() {
   return least;
 }
 
-double left_under(int resource, std::string_view used) {
+double own_limit(int resource) {
   rlimit limit{};
-  if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnlimited;
-  return static_cast<double>(limit.rlim_cur) - kKilobyte * number_after("/proc/self/status", used, 0);
+  return ::getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ? kUnlimited
+                                                                               : static_cast<double>(limit.rlim_cur);
+}
+
+double left_under(int resource, std::string_view used) {
+  return own_limit(resource) - kKilobyte * number_after("/proc/self/status", used, 0);
 }
 
 }  // namespace
@@ -58,6 +62,12 @@ double available_memory() {
       number_after("/proc/meminfo", "MemAvailable:", kUnlimited) + number_after("/proc/meminfo", "SwapFree:", 0);
   return std::min(
       {kKilobyte * machine, group_limit(), left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:")});
+}
+
+double total_memory() {
+  static const double total = std::min({kKilobyte * number_after("/proc/meminfo", "MemTotal:", kUnlimited),
+                                        group_limit(), own_limit(RLIMIT_AS), own_limit(RLIMIT_DATA)});
+  return total;
 }
 
 void require_memory(const std::vector<MemoryNeed>& needs) {

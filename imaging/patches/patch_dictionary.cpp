@@ -55,7 +55,7 @@ at::Tensor learn_patch_atoms(const at::Tensor& image, const at::Tensor& start, c
   constexpr int64_t kBatchSize = 4096;
   const int64_t size = side_of(start, image.size(2));
   const int64_t count = std::min(kBatchSize, image.size(0) * image.size(1));
-  Alternation alternation(start, omp_coding({options.sparsity}, options.min_gain), online_update(/*bold=*/true),
+  Alternation alternation(start, omp_coding({options.sparsity}, options.min_gain), online_update({.bold = true}),
                           {.batch_size = count, .reseeds = false});
   for (int64_t step = 0; step < steps; ++step) {
     const auto cut = [&, corners = random_corners(image, size, count, random)](const at::Tensor& picked) {

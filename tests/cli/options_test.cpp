@@ -46,7 +46,6 @@ TEST_F(GivenOptions, ChooseTheLearnerByTheirKeysAndNeverByTheirValues) {
     succeeds(fmt::format("train FIT {} --out run --overwrite", flags));
     EXPECT_EQ(json_of("run/config.json")["method"], method) << flags;
   }
-  is_refused("train --data x.npy --atoms 40000 --sparsity 2 --out new", "use method autoencoder");
 }
 
 TEST_F(GivenOptions, ForAllLearnersGoToThoseThatTakeThem) {

@@ -46,6 +46,18 @@ TEST(Sparsity, NoisyClustersGetOneAtomEach) {
   EXPECT_THAT(learn(instance.signals, {.atoms = {48}}).model.sparsity(), testing::ElementsAre(1));
 }
 
+TEST(Spectra, GetDistinctAtomsThatFitBetterThanPrincipalAxes) {
+  // Brightness, then a tilt, hold nearly all of each spectrum.
+  at::Tensor spectra = 0.01 * natural(1200, 0);
+  spectra.select(1, 0).copy_(10 + 3 * test::gaussian({1200}, 5));
+  spectra.select(1, 1).copy_(0.3 * test::gaussian({1200}, 6));
+  const Model model = learn(spectra.slice(0, 200), {.atoms = {24}, .sparsity = {6}, .offset = false}).model;
+  const at::Tensor& atoms = model.dictionaries[0];
+  EXPECT_LT(atoms.mm(atoms.t()).tril(-1).abs().max().item<double>(), 0.99);
+  const at::Tensor unseen = spectra.slice(0, 0, 200);
+  EXPECT_LT(1 - explained(model, unseen, 6), 0.6 * (1 - explained({{at::eye(48).slice(0, 0, 6)}}, unseen, 6)));
+}
+
 TEST(Explain, GivesTheShortestCodesThatReachTheShare) {
   const at::Tensor signals = natural(1500, 0);
   for (const double share : {0.8, 0.97}) {

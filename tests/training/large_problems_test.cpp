@@ -1,8 +1,10 @@
 // What changes once a problem is too large for the search alone, or is not sparse at all.
 #include <atomic>
 
-#include <ds2p/algorithms/search/sparsity_estimate.h>
+#include <ds2p/algorithms/alternation/plain_coding.h>
+#include <ds2p/algorithms/coding/sparsity_trial.h>
 #include <ds2p/algorithms/search/warm_up.h>
+#include <ds2p/algorithms/updates/averaged_update.h>
 #include <ds2p/analysis/diagnosis.h>
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/training/loop/fit.h>
@@ -27,13 +29,33 @@ TEST(SparsityTrial, TellsSparseDataFromDataThatIsOnlyCompressible) {
     for (const std::optional<double> snr : {std::optional<double>(), {30}, {15}}) {
       const Instance instance({.features = 96, .atoms = {128}, .sparsity = {sparsity}, .samples = 300, .snr = snr},
                               seed);
-      EXPECT_TRUE(try_sparsity(instance.generator.truth().front(), instance.signals, {sparsity}).sparse);
+      EXPECT_TRUE(try_sparsity(instance.generator.truth().front(), instance.signals, {sparsity}).is_sparse());
     }
     const at::Tensor signals = natural_signals(500, 96, 2, seed);
     const SparsityTrial trial = try_sparsity(unit_rows(signals.slice(0, 300)), signals.slice(0, 0, 300), {sparsity});
     EXPECT_TRUE(trial.is_close());
-    EXPECT_FALSE(trial.sparse);
+    EXPECT_FALSE(trial.is_sparse());
   }
+}
+
+TEST(SparsityTrial, DoesNotTakeOneStrongDirectionForCodesOfOneAtom) {
+  const at::Tensor signals = natural_signals(600, 96, 1) + 3;
+  EXPECT_FALSE(try_sparsity(unit_rows(signals.slice(0, 560)), signals.slice(0, 0, 500), {1}).is_sparse());
+}
+
+TEST(NaturalData, IsFittedBetterByTheMeanOfWanderingAtomsThanByPlainOnlineSteps) {
+  double ratios = 0;
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    const at::Tensor signals = natural_signals(3500, 24, 0.5, seed).pow(3) / 4;
+    const auto held_out_residual = [&](std::unique_ptr<UpdateStep> update) {
+      Alternation learner(signals.slice(0, 0, 48), omp_coding({3}), std::move(update), {.batch_size = 500});
+      std::ignore = fit(learner, signals.slice(0, 0, 1500), {.steps = 100, .convergence = false}, 0);
+      return code_all(learner.model().dictionaries[0], signals.slice(0, 1500), OmpOptions{.sparsity = 3})
+          .rms_residual();
+    };
+    ratios += held_out_residual(averaged_update()) / held_out_residual(online_update());
+  }
+  EXPECT_LT(ratios / 3, 0.995);
 }
 
 TEST(NaturalData, IsRefinedOnMiniBatchesHoweverWellItIsFitted) {
@@ -76,6 +98,21 @@ TEST(WarmUp, GivesNaturalDataShortCodesUnlessItsStartIsWarm) {
     const Step step = warm_up({signals.slice(0, 1900)}, signals, {12}, warm)->step(signals.slice(0, 0, 500));
     EXPECT_EQ(step.measures.at("nonzeros"), warm ? 12 : 3);
   }
+}
+
+TEST(WarmUp, LengthensItsCodesWhileMoreAtomsPay) {
+  const Instance instance({.features = 128, .atoms = {160}, .sparsity = {7}, .samples = 6000});
+  const at::Tensor signals = (instance.signals / 4).to(at::kFloat);
+  const auto learner = warm_up({signals.slice(0, 0, 160)}, signals, {0}, /*warm=*/false);
+  EXPECT_LT(learner->encoder().omp.sparsity, 5);
+  EXPECT_THAT(fit(*learner, signals, {}, 0).stages.at(0).reason, HasSubstr("found the data to be sparse"));
+  EXPECT_GE(learner->encoder().omp.sparsity, 7);
+}
+
+TEST(WarmUp, DoesNotHideSparseDataBehindJunkRows) {
+  const Instance instance({.features = 48, .atoms = {96}, .sparsity = {3}, .samples = 17000, .junk = 0.05});
+  ASSERT_TRUE(needs_warm_up(instance.signals, 96, 3, /*warm=*/false));
+  EXPECT_LT(instance.error(learn(instance.signals, instance.options(Method::kAuto)).model), 1e-5);
 }
 
 TEST(WarmUp, LetsTheSearchRecoverLongCodes) {

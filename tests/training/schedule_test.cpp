@@ -11,9 +11,7 @@ constexpr int64_t kAtoms = 100;
 constexpr double kSamples = 128;
 
 Usage batch(double residual, double nonzeros) {
-  return {
-      kSamples,          kSamples * residual * residual, kSamples * nonzeros, kSamples * nonzeros, at::zeros({kAtoms}),
-      at::ones({kAtoms})};
+  return {kSamples, kSamples * residual * residual, kSamples * nonzeros, at::zeros({kAtoms}), at::ones({kAtoms})};
 }
 
 // For a budget of 3, after so many `steps` or at its end.

@@ -16,8 +16,7 @@ namespace {
 
 constexpr double kUsesInWindow = 24;
 constexpr double kLeastWindow = 2048;
-// Shares of the largest coefficient in a code.
-constexpr double kTinyShare = 0.03;
+// A code leans on the atoms that have this share of its largest coefficient.
 constexpr double kLeaningShare = 0.25;
 
 // λ aims at this many standard deviations of an atom's correlation with the residual.
@@ -36,25 +35,19 @@ constexpr double kLaggingStreak = 8;
 // Some atoms have dense ℓ1 codes however right they are. After this many windows, λ stops waiting for one.
 constexpr double kLongestLag = 5;
 
-// The mean non-zeros that are allowed, over the budget: while learning, and for the last part of cooling.
+// The mean non-zeros that are allowed, over the budget: while learning, and while cooling.
 constexpr double kLooseBudget = 2;
 // No code counts as more than this many budgets, so that a few hard samples do not hold λ up.
 constexpr int64_t kMostCounted = 6;
 constexpr double kTightBudget = 1.1;
-constexpr double kTightBelowRate = 0.25;
-// At twice the noise's λ, extra entries that remain are the lasso's own, and only significant ones count.
-constexpr double kClearOfNoise = 2;
 
 // The residual is judged over periods that grow with the run, so that slow progress still shows above its noise.
 constexpr double kPeriodShare = 0.15;
 constexpr double kLeastGain = 3e-3;
 constexpr int64_t kPatience = 2;
 
-// Cooling averages out the gradient's noise, which takes longer the larger the residual is.
-constexpr double kCoolingWindowsAtRounding = 1.5;
-constexpr double kLeastCoolingSteps = 75;
-constexpr double kLeastCoolingWindows = 8;
-constexpr double kCoolingStepsAtFullResidual = 1500;
+// Cooling averages out the gradient's noise. It takes this many windows, or on noisy data as long as the run so far.
+constexpr double kCoolingWindows = 8;
 constexpr double kLeastGeometricRate = 0.01;
 
 }  // namespace
@@ -65,18 +58,18 @@ Usage Usage::of(const SparseCodes& codes, double squared_residual, int64_t budge
   Usage usage{.samples = static_cast<double>(rows.rows), .squared_residual = squared_residual};
   std::vector<double> dense_uses(codes.atoms);
   std::vector<double> sparse_uses(codes.atoms);
-  double sum_of_largest = 0;
+
   for (int64_t row = 0; row < rows.rows; ++row) {
     const cpu::Support support = rows.support(row);
     if (support.empty()) continue;
     const std::span values(rows.row_values(row), support.size());
     const double largest = std::ranges::max(values);
-    sum_of_largest += largest;
+
     usage.nonzeros += std::min<double>(std::ssize(support), kMostCounted * budget);
     std::vector<double>& uses = std::ssize(support) > budget + budget / 8 ? dense_uses : sparse_uses;
     for (size_t i = 0; i < support.size(); ++i) uses[support[i]] += values[i] > kLeaningShare * largest ? 1 : 0;
   }
-  usage.significant = (sizes > kTinyShare * sum_of_largest / usage.samples).sum().item<double>();
+
   usage.dense_uses = at::tensor(dense_uses).to(codes.values.dtype());
   usage.sparse_uses = at::tensor(sparse_uses).to(codes.values.dtype());
   return usage;
@@ -86,8 +79,6 @@ Usage& Usage::operator+=(const Usage& other) {
   samples += other.samples;
   squared_residual += other.squared_residual;
   nonzeros += other.nonzeros;
-  significant += other.significant;
-
   return *this;
 }
 
@@ -97,7 +88,6 @@ void Usage::exchange(State& state) {
   state("samples", samples);
   state("squared_residual", squared_residual);
   state("nonzeros", nonzeros);
-  state("significant", significant);
 }
 
 TrainingSchedule::TrainingSchedule(const AutoencoderOptions& options, const Shape& shape, int64_t features,
@@ -145,7 +135,7 @@ void TrainingSchedule::observe(const Usage& batch) {
     if (cooling_samples_ > 0 && !converged_) cool(batch);
   }
   if (period_.samples >= std::max(window_, kind_ == Schedule::kGeometric ? 0 : kPeriodShare * seen_)) {
-    close_period(std::exchange(period_, {}), batch.samples);
+    close_period(std::exchange(period_, {}));
   }
 }
 
@@ -159,7 +149,7 @@ void TrainingSchedule::observe(const Usage& batch, const Debiasing& debiasing) {
   if (!debiasing.settled() || converged_) return;
   if (cooling_samples_ == 0) {
     reached_rounding_ = debiasing.worst() < least_lambda_ / 4;
-    cooling_samples_ = reached_rounding_ ? batch.samples : kLeastCoolingWindows * window_;
+    cooling_samples_ = reached_rounding_ ? batch.samples : kCoolingWindows * window_;
   }
   residual_ = batch.residual();
   dense_streaks_.zero_();
@@ -170,8 +160,8 @@ void TrainingSchedule::observe(const Usage& batch, const Debiasing& debiasing) {
 
 void TrainingSchedule::steer_lambda(const Usage& batch) {
   const double windows = batch.samples / window_;
-  const bool tight = rate_ < kTightBelowRate && !reached_rounding_;
-  const double count = (tight && crowding_ > kClearOfNoise ? batch.significant : batch.nonzeros) / batch.samples;
+  const bool tight = cooling_samples_ > 0 && !reached_rounding_;
+  const double count = batch.nonzeros / batch.samples;
   const double excess = std::clamp(count / (budget_ * (tight ? kTightBudget : kLooseBudget)), 0.5, 2.0);
   // A residual near the whole signal is unexplained structure more than noise, so λ may go below its level.
   crowding_ = std::max(1 - kStructureShare * std::min(residual_ * residual_, 1.0),
@@ -187,9 +177,7 @@ void TrainingSchedule::steer_lambda(const Usage& batch) {
   const double lowest = lambda_ * std::exp(-(laggards_ > 0 ? kCreep : kFall / slowness_) * windows);
   lambda_ = std::max({noise_share_ * residual_ * crowding_, lowest, least_lambda_});
   reached_rounding_ = reached_rounding_ || lambda_ == least_lambda_;
-  if (lambda_ == least_lambda_ && laggards_ == 0 && cooling_samples_ == 0)
-    cooling_samples_ =
-        std::max(kCoolingWindowsAtRounding * slowness_ * slowness_ * window_, kLeastCoolingSteps * batch.samples);
+  if (lambda_ == least_lambda_ && laggards_ == 0 && cooling_samples_ == 0) cooling_samples_ = kCoolingWindows * window_;
 }
 
 void TrainingSchedule::cool(const Usage& batch) {
@@ -206,7 +194,7 @@ void TrainingSchedule::cool(const Usage& batch) {
                                   "stayed over the budget",
                                   dense);
   } else {
-    const char* limit = crowding_ > kClearOfNoise || residual_ > 0.5 ? "at the sparsity budget" : "at the noise";
+    const char* limit = crowding_ > 2 || residual_ > 0.5 ? "at the sparsity budget" : "at the noise";
     converged_ = fmt::format("the residual levelled off {}, at {:.2g} of the signal with {:.1f} non-zeros a code",
                              lambda_is_fixed_ ? "for the given λ" : limit, residual_, nonzeros);
   }
@@ -215,13 +203,13 @@ void TrainingSchedule::cool(const Usage& batch) {
 void TrainingSchedule::decay(const Usage& period) {
   rate_ *= decay_;
   if (!lambda_is_fixed_) {
-    const double excess = period.significant / (kTightBudget * budget_ * period.samples);
+    const double excess = period.nonzeros / (kLooseBudget * budget_ * period.samples);
     lambda_ = std::max(lambda_ * (excess > 1 ? std::min(std::sqrt(excess), 1 / decay_) : decay_), least_lambda_);
   }
   if (rate_ < kLeastGeometricRate) converged_ = "the learning rate decayed to a hundredth";
 }
 
-void TrainingSchedule::close_period(const Usage& period, double batch_size) {
+void TrainingSchedule::close_period(const Usage& period) {
   if (kind_ == Schedule::kGeometric) {
     decay(period);
     return;
@@ -230,15 +218,14 @@ void TrainingSchedule::close_period(const Usage& period, double batch_size) {
   if (kind_ == Schedule::kConstant) {
     converged_ = fmt::format("the residual levelled off at {:.2g} of the signal", period.residual());
   } else {
-    cooling_samples_ = std::max(
-        {seen_, kLeastCoolingWindows * window_, kCoolingStepsAtFullResidual * std::min(residual_, 1.0) * batch_size});
+    cooling_samples_ = std::max(seen_, kCoolingWindows * window_);
   }
 }
 
 double TrainingSchedule::progress() const {
   if (kind_ == Schedule::kGeometric) return std::log(rate_) / std::log(kLeastGeometricRate);
   if (cooling_samples_ > 0) return seen_ / (seen_ + rate_ * cooling_samples_);
-  const double windows_left = std::max(std::log(lambda_ / least_lambda_), 0.0) / kFall + kCoolingWindowsAtRounding;
+  const double windows_left = std::max(std::log(lambda_ / least_lambda_), 0.0) / kFall + 1;
   return seen_ / (seen_ + windows_left * window_);
 }
 

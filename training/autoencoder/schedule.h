@@ -20,7 +20,7 @@ struct Usage {
   double samples = 0;
   double squared_residual = 0;
   double nonzeros = 0;
-  double significant = 0;  ///< Non-zeros that are not tiny beside a typical coefficient.
+
   /// [atoms] of one batch: how many codes lean on each atom, among those above the budget and among the others.
   at::Tensor dense_uses = {};
   at::Tensor sparse_uses = {};
@@ -61,7 +61,7 @@ class TrainingSchedule {
   void steer_lambda(const Usage& batch);
   void cool(const Usage& batch);
   void decay(const Usage& period);
-  void close_period(const Usage& period, double batch_size);
+  void close_period(const Usage& period);
 
   Schedule kind_;
   double decay_;
@@ -70,8 +70,8 @@ class TrainingSchedule {
   double budget_;
   double window_;
   double noise_share_;
-  double
-      slowness_;  // Each layer past the second shortens the encoder's steps, and adds slow trade-offs between layers.
+  // Each layer past the second shortens the encoder's steps, and adds slow trade-offs between layers.
+  double slowness_;
   double least_lambda_;
 
   double lambda_;

@@ -4,20 +4,17 @@
 #include <cmath>
 #include <utility>
 
+#include <ds2p/algorithms/coding/budget_fit.h>
 #include <ds2p/kernels/ops/pace.h>
 
 namespace ds2p::internal {
 namespace {
 
 // Lengths are in units of 1/pace iterations.
-constexpr double kLengthPerFall = 6;  // For λ to fall by e. Any faster, and the codes turn dense on the way.
+// The recurrence forgets over this length. So λ takes as long to fall by e, or the codes would turn dense on the way,
+// and a truncated gradient goes as far back.
+constexpr double kMemory = 6;
 constexpr double kSettlingLength = 8;
-constexpr double kGradientLength = 6;
-// Truncation leaves a bias in proportion to λ. That matters only once λ has little room left to fall.
-constexpr double kFallsNearRounding = 9;
-constexpr double kLastGradientLength = 16;
-// λ starts at this share of a typical coefficient, 1/√sparsity.
-constexpr double kFirstLambda = 1.0 / 3;
 
 }  // namespace
 
@@ -27,9 +24,9 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
   const double momentum = options.momentum.value_or(damped_momentum(best_pace));
   // With less momentum than that, an unroll is slower in proportion.
   const double pace = best_pace * std::min((1 - damped_momentum(best_pace)) / (1 - momentum), 1.0);
-  const double first = kFirstLambda / std::sqrt(shape.sparsity.front());
+  const double first = clear_entry({shape.sparsity.front()});
   const double falls = std::max(std::log(first / lambda.front()), 0.0);
-  const double length = kLengthPerFall * falls + kSettlingLength;
+  const double length = kMemory * falls + kSettlingLength;
   const auto iterations_for = [&](double span) {
     return static_cast<int64_t>(std::min(std::ceil(span / pace), kMaxIterations));
   };
@@ -51,8 +48,7 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
   }
   if (options.gradient == Gradient::kDetached) unroll.gradient_steps = 0;
   if (options.gradient == Gradient::kTruncated)
-    unroll.gradient_steps = options.gradient_steps.value_or(
-        iterations_for(falls > kFallsNearRounding ? kLastGradientLength : kGradientLength));
+    unroll.gradient_steps = options.gradient_steps.value_or(iterations_for(kMemory));
   return unroll;
 }
 

@@ -220,6 +220,23 @@ class Loop {
     return true;
   }
 
+  // With a `share` of the stage done. Stages are taken to last in proportion to their weights, until they show their
+  // own
+  // pace.
+  [[nodiscard]] double seconds_left(double share) const {
+    constexpr double kShareToShow = 0.1;
+    const int64_t index = std::ssize(summary_.stages) - 1;
+    const double later = weight_from(index + 1);
+    const double earlier = weight_from(0) - weight_from(index);
+    const double spent = summary_.stages.back().seconds;
+    const double own =
+        index == 0 ? spent / std::max(share, kShareToShow / 10)
+                   : (spent + kShareToShow * began_ * learner_.weight_of(index) / earlier) / (share + kShareToShow);
+    const double rest = own * (1 - share);
+    const double left = rest + (summary_.seconds + rest) * later / (weight_from(0) - later);
+    return limits_.seconds ? std::clamp(*limits_.seconds - summary_.seconds, 0.0, left) : left;
+  }
+
   void notify(const Step& step, bool stage_ends) {
     if (!watch_.observe) return;
     const StageSummary& stage = summary_.stages.back();
@@ -227,12 +244,10 @@ class Loop {
     if (limits_.steps) share = std::max(share, static_cast<double>(stage.steps) / static_cast<double>(*limits_.steps));
     if (limits_.epochs) share = std::max(share, stage.epochs / static_cast<double>(*limits_.epochs));
     if (allowance_) share = std::max(share, stage.seconds / *allowance_);
-    const int64_t index = std::ssize(summary_.stages) - 1;
-    const double left =
-        weight_from(index + 1) + (stage_ends ? 0 : learner_.weight_of(index) * std::max(1 - share, 0.0));
+    const double left = seconds_left(stage_ends ? 1 : std::min(share, 1.0));
     clock_.pause_for([&] {
       watch_.observe({[&] { return learner_.model(); }, learner_.stages(), learner_.batch_size().has_value(), summary_,
-                      step, 1 - left / weight_from(0), stage_ends});
+                      step, left > 0 ? summary_.seconds / (summary_.seconds + left) : stage_ends, stage_ends});
     });
   }
 

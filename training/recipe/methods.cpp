@@ -10,9 +10,10 @@
 #include <ds2p/algorithms/alternation/hierarchy.h>
 #include <ds2p/algorithms/alternation/pipelines.h>
 #include <ds2p/algorithms/alternation/plain_coding.h>
+#include <ds2p/algorithms/coding/sparsity_trial.h>
 #include <ds2p/algorithms/neural/hebbian.h>
-#include <ds2p/algorithms/search/sparsity_estimate.h>
 #include <ds2p/algorithms/search/warm_up.h>
+#include <ds2p/algorithms/updates/averaged_update.h>
 #include <ds2p/algorithms/updates/factored_update.h>
 #include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/core/linalg/rows.h>
@@ -57,14 +58,15 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
   for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
   const at::Tensor atoms = unit_rows(product(start));
   const bool nonnegative = shape.has_nonnegative_product(0);
-  if (shape.depth() == 1 && !nonnegative && shows_absorption(atoms, data, budget))
-    return hierarchy_learner(atoms, budget);
-  if (const SparsityTrial trial = try_sparsity(atoms, data, budget); trial.sparse && trial.is_close())
+
+  if (const SparsityTrial trial = try_sparsity(atoms, data, budget); trial.is_sparse() && trial.is_close())
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
                                          factored_update(shape, start, robust_update()),
                                          within_memory({.nonnegative_atoms = nonnegative}, atoms, budget));
-  return std::make_unique<Alternation>(atoms, omp_coding(budget), factored_update(shape, start, online_update()),
-                                       streaming_options({atoms, 0, nonnegative}, budget));
+  return std::make_unique<Alternation>(
+      atoms, omp_coding(budget),
+      shape.depth() == 1 ? averaged_update() : factored_update(shape, start, online_update()),
+      streaming_options({atoms, 0, nonnegative}, data.size(), budget));
 }
 
 std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::Tensor& start, const CodeBudget& budget,
@@ -95,6 +97,10 @@ std::unique_ptr<Learner> shallow_learner(const LearnOptions& options, const at::
 
 bool is_pipeline(Method method) { return method == Method::kAltMinForward || method == Method::kAltMinBackward; }
 
+bool may_undo_absorption(const LearnOptions& options) {
+  return options.method == Method::kAuto && options.atoms.size() == 1 && !options.nonnegative_atoms;
+}
+
 bool is_plain_nmf(const LearnOptions& options) {
   return options.method == Method::kAuto && options.atoms.size() == 1 && options.sparsity == options.atoms &&
          options.nonnegative != Nonnegative::kNone && options.nonnegative_atoms;
@@ -109,6 +115,8 @@ std::unique_ptr<Learner> method_learner(const LearnOptions& options, const Sourc
   if (is_pipeline(options.method)) return altmin_pipeline(options, std::move(start));
   const CodeBudget budget{options.sparsity.front(), options.nonnegative != Nonnegative::kNone, /*is_mean=*/true};
   if (is_plain_nmf(options)) return nonnegative_factorisation(options.shape().project(start.front(), 0), options.seed);
+  if (may_undo_absorption(options) && shows_absorption(start.front(), data, budget))
+    return hierarchy_learner(start.front(), budget);
   if (options.method == Method::kAuto) return refinement(options.shape(), std::move(start), budget, data);
 
   std::vector<double> lambda = options.lambda;

@@ -10,6 +10,8 @@
 namespace ds2p::internal {
 
 [[nodiscard]] bool is_pipeline(Method method);
+/// Whether the method takes parents out of their children, if the data has a hierarchy.
+[[nodiscard]] bool may_undo_absorption(const LearnOptions& options);
 /// Whether `auto` is to find non-negative factors whose codes may use every atom.
 [[nodiscard]] bool is_plain_nmf(const LearnOptions& options);
 [[nodiscard]] int64_t stages_of(const LearnOptions& options);

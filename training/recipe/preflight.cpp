@@ -41,7 +41,8 @@ std::vector<MemoryNeed> memory_needs(const LearnOptions& options, const Source& 
       static_cast<double>(std::min(options.batch_size.value_or(autoencoder ? kAutoencoderBatch : 0), data.size()));
   std::vector<MemoryNeed> needs{
       {kCopiesOfWeights * number * Shape{options.atoms}.weights(data.features()), "the dictionaries", "lower --atoms"},
-      {gram_copies(options) * number * widest * widest, "the atoms' inner products", "lower --atoms"}};
+      {gram_copies(options) * number * widest * widest, "the atoms' inner products",
+       autoencoder ? "set search=false" : "lower --atoms, or use method autoencoder"}};
   if (!autoencoder) {
     if (!data.is_sparse() && options.method != Method::kMod)
       needs.push_back({number * rows * data.features(), "a batch", "lower --batch-size"});

@@ -7,9 +7,9 @@
 
 #include <ds2p/algorithms/alternation/pipelines.h>
 #include <ds2p/algorithms/coding/coding.h>
+#include <ds2p/algorithms/coding/sparsity_trial.h>
 #include <ds2p/algorithms/search/levelled_rows.h>
 #include <ds2p/algorithms/search/search.h>
-#include <ds2p/algorithms/search/sparsity_estimate.h>
 #include <ds2p/algorithms/search/warm_up.h>
 #include <ds2p/algorithms/starts/starts.h>
 #include <ds2p/core/linalg/draws.h>
@@ -57,6 +57,7 @@ std::unique_ptr<Learner> deep_search(const LearnOptions& options, Dictionaries s
                                                            .warmed_up = follows,
                                                            .explain = of_data ? options.explain : std::nullopt,
                                                            .nonnegative_atoms = stage.atoms.nonnegative_atoms,
+                                                           .leaves_hierarchy = may_undo_absorption(options),
                                                            .offset = of_data ? offset : false});
   };
   return forward_pipeline(known_shape(options), std::move(start), {make, std::ssize(options.atoms), options.seed});
@@ -98,7 +99,7 @@ class Recipe final : public Learner {
   // Most of the work is in finding the product's atoms. Factoring them takes far fewer samples.
   [[nodiscard]] double weight_of(int64_t stage) const override {
     constexpr double kStagesToFind = 4;
-    if (stage >= method_begins_) return 1;
+    if (stage >= method_begins_) return kStagesToFind / 2;
     return stage <= search_begins_ ? kStagesToFind : 1 / kStagesToFind;
   }
 
@@ -164,12 +165,10 @@ class Recipe final : public Learner {
     Source rest = shifted(data_, preprocessing_of(found).mean);
     at::Tensor offset = whole_offset(found);
     if (offset.defined() && !options_.offset) {
-      constexpr double kNothing = 1e-4;
       const double left = try_sparsity(unit_rows(product(found.dictionaries)), rest,
                                        {options_.sparsity.front(), options_.nonnegative != Nonnegative::kNone})
                               .residual;
-      if (offset.norm().item<double>() < scale_ * std::max(left / 2, kNothing))
-        rest = shifted(rest, -std::exchange(offset, {}) / scale_);
+      if (offset.norm().item<double>() < scale_ * left / 2) rest = shifted(rest, -std::exchange(offset, {}) / scale_);
     }
     if (!options_.lambda.empty()) fault_ = lambda_fault(found.dictionaries, rest, options_.lambda, scale_);
     return {rest.cached(), offset};

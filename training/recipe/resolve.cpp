@@ -1,6 +1,7 @@
 #include <ds2p/training/recipe/resolve.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
@@ -8,14 +9,12 @@
 
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/runtime/device.h>
+#include <ds2p/core/runtime/memory.h>
 #include <ds2p/training/recipe/methods.h>
 #include <ds2p/training/recipe/unused_keys.h>
 
 namespace ds2p::internal {
 namespace {
-
-// Every learner but the autoencoder holds XᵀX, [atoms, atoms].
-constexpr int64_t kMaxGramAtoms = 32768;
 
 void check_start(const Dictionaries& start, const LearnOptions& options, int64_t features) {
   check_stack(start);
@@ -41,9 +40,6 @@ void check_method(const LearnOptions& options) {
             "autoencoder.step_sizes has {} values; give 1, or one for each layer", given);
   } else {
     require(on_cpu, "method {} runs on the CPU: leave device out, or use method autoencoder", method);
-    require(std::ranges::max(options.atoms) <= kMaxGramAtoms,
-            "method {} takes at most {} atoms a layer: ask for fewer, or use method autoencoder", method,
-            kMaxGramAtoms);
   }
 }
 
@@ -54,13 +50,15 @@ void choose_start(LearnOptions& options, int64_t features, bool given) {
                                       static_cast<double>(features),
           "grid is {}, which does not hold the data's {} features", options.grid, features);
 
-  const bool small = std::ranges::max(options.atoms) <= kMaxGramAtoms;
+  // The search holds XᵀX, [atoms, atoms], beside its coder's Gram matrix. The autoencoder can do without both.
+  const double gram = std::pow(std::ranges::max(options.atoms), 2) * c10::elementSize(options.scalar_type());
+  const bool can_search = options.method != Method::kAutoencoder || 2 * gram <= total_memory();
   // A fixed λ decides the codes' sparsity, so a shallow model then needs no budget.
   const bool needs_estimate = options.sparsity.empty() && (options.atoms.size() > 1 || options.lambda.empty());
   const bool usual = options.method == Method::kAuto || (traits_of(options.method).deep && !given) || needs_estimate ||
                      options.offset.value_or(false);
-  const bool search = options.search.value_or(usual && small && !is_plain_nmf(options));
-  require(!search || small, "the search takes at most {} atoms a layer", kMaxGramAtoms);
+  const bool search = options.search.value_or(usual && can_search && !is_plain_nmf(options));
+
   require(!needs_estimate || search,
           "sparsity is missing, and only the search estimates it: give the non-zeros of a code, then of an atom of "
           "each inner layer, as in 3,3");

@@ -17,6 +17,9 @@ namespace {
 
 constexpr int64_t kSamples = 2048;
 
+// As with a hierarchy: a code takes every entry that stands out, however many they are.
+bool has_priced_codes(const Model& model) { return model.encoder && model.encoder->omp.min_gain > 0; }
+
 // What the run set out to lower: the lasso's objective if it was given a λ, and else what OMP leaves at the budget.
 // It is 0 if the usual sample is all but explained, since the few that the coder misses would then decide.
 double cost_of(const Dictionaries& layers, const Source& signals, const Model& model, const LearnOptions& options) {
@@ -39,7 +42,7 @@ bool keep_best_atoms(Model& model, const std::vector<Dictionaries>& earlier, con
                      const LearnOptions& options) {
   constexpr double kClearly = 1.02;
   // Atoms that have absorbed their parents fit a fixed length better, and are given up on purpose.
-  if (model.encoder && model.encoder->omp.min_gain > 0) return false;
+  if (has_priced_codes(model)) return false;
   if (earlier.empty() || atom_counts(model.dictionaries) != options.atoms) return false;
   const Source few = preprocessing_of(model).apply_to(data.sample(kSamples, Random(0, "budget"))).cached();
   double least = cost_of(model.dictionaries, few, model, options);
@@ -72,9 +75,9 @@ Model settled(Model model, const Source& data, const LearnOptions& options) {
                                      *options.explain, encoder.nonnegative());
     encoder.omp.sparsity = *model.budget;
   }
-  if (options.sparsity.empty() && !options.search.value_or(false)) {
+  if (options.sparsity.empty() && (has_priced_codes(model) || !options.search.value_or(false))) {
     model.budget = std::clamp<int64_t>(std::llround(codes().mean_nonzeros()), 1, model.features());
-    if (encoder.coder == Coder::kOmp) encoder.omp.sparsity = *model.budget;
+    if (encoder.coder == Coder::kOmp && !has_priced_codes(model)) encoder.omp.sparsity = *model.budget;
   }
   if (!encoder.cutoff || !model.budget) return model;
 

@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include <ds2p/core/runtime/memory.h>
 #include <ds2p/core/runtime/parallel.h>
 #include <ds2p/kernels/cpu/coders/coder.h>
 #include <ds2p/kernels/cpu/simd/products-inl.h>
@@ -47,7 +48,8 @@ class Dictionary {
     }
     packed_ = PackedAtoms<T>(atoms());
     // The matrix costs as much as size / 2 passes over the atoms, and saves one for each step of each signal.
-    if (expected_signals >= size() / (2 * kTypicalSteps) && size() * size() <= kMaxGramEntries) compute_gram();
+    if (expected_signals >= size() / (2 * kTypicalSteps) && size() * size() * sizeof(T) <= kGramShare * total_memory())
+      compute_gram();
   }
 
   [[nodiscard]] int64_t size() const { return atoms_.rows(); }
@@ -71,7 +73,7 @@ class Dictionary {
   }
 
  private:
-  static constexpr int64_t kMaxGramEntries = (int64_t{256} << 20) / sizeof(T);
+  static constexpr double kGramShare = 1.0 / 8;  // Of the memory.
   static constexpr int64_t kGramBlock = std::lcm(kGroupSize, PackedAtoms<T>::kWidth);
 
   /// Each block computes its rows up to the diagonal, where a panel ends too, and mirrors them.
