@@ -136,7 +136,10 @@ class AdaptiveCoding final : public CodingStep {
     };
     const SparseCodes codes = code_all(dictionary, samples, lasso_, refitted).codes;
     // What even the longest path leaves unfinished is junk, whose many entries would crowd true ones out of the budget.
-    const at::Tensor junk = (codes.offsets.diff() >= budget_.longest_path()).nonzero().squeeze(1);
+    // With fitted atoms, a short path tells as much.
+    const at::Tensor junk = (codes.offsets.diff() >= (fitted_ ? lasso_.max_atoms.value_or(0) : budget_.longest_path()))
+                                .nonzero()
+                                .squeeze(1);
     return codes.replace(junk, codes.select(junk).keep_largest(budget_.sparsity));
   }
 

@@ -98,9 +98,10 @@ class Recipe final : public Learner {
 
   // Most of the work is in finding the product's atoms. Factoring them takes far fewer samples.
   [[nodiscard]] double weight_of(int64_t stage) const override {
-    constexpr double kStagesToFind = 4;
-    if (stage >= method_begins_) return kStagesToFind / 2;
-    return stage <= search_begins_ ? kStagesToFind : 1 / kStagesToFind;
+    constexpr double kFinding = 8;
+    constexpr double kRefining = 4;
+    if (stage >= method_begins_) return kRefining / static_cast<double>(options_.atoms.size());
+    return stage <= search_begins_ ? kFinding : 1;
   }
 
   Source begin_stage(const Source& previous) override {
