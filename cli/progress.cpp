@@ -33,16 +33,17 @@ class Display {
 
   void show(const Progress& progress) {
     const double now = clock_.seconds();
+    const double spent = progress.summary.seconds;  // With what a resumed run had before.
     const StageSummary& stage = progress.summary.stages.back();
-    if (stage.steps > 0 && progress.fraction > 0) left_ = countdown_.update(progress.fraction, now);
+    if (stage.steps > 0 && progress.fraction > 0) left_ = countdown_.update(progress.fraction, spent);
     if (progress.stage_ends) {
       const std::string which = progress.stages > 1 ? fmt::format(", stage {}", progress.summary.stages.size()) : "";
       stream_ << (bar_ ? "\r\033[K" : "")
               << fmt::format("{}{}: {} ({} steps, {:.2f} s)\n", name_, which, stage.reason, stage.steps, stage.seconds);
     } else if (now - shown_at_ >= (bar_ ? kSecondsBetweenBars : kSecondsBetweenLines) && left_ > 0 && stage.steps > 0) {
       shown_at_ = now;
-      draw(fmt::format("{}  residual {:.2g}", time_left(left_, now), progress.step.measures.at("residual")),
-           now / (now + left_));
+      draw(fmt::format("{}  residual {:.2g}", time_left(left_, spent), progress.step.measures.at("residual")),
+           spent / (spent + left_));
     }
   }
 

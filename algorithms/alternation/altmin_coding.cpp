@@ -7,6 +7,7 @@
 #include <ATen/ATen.h>
 
 #include <ds2p/algorithms/coding/budget_fit.h>
+#include <ds2p/algorithms/updates/outliers.h>
 #include <ds2p/core/learning/learner.h>
 #include <ds2p/core/linalg/rows.h>
 #include <ds2p/core/storage/state.h>
@@ -134,12 +135,15 @@ class AdaptiveCoding final : public CodingStep {
     const auto refitted = [&](const at::Tensor& atoms, const at::Tensor& signals, const SparseCodes& codes) {
       return refit(atoms, signals, codes, budget_.nonnegative);
     };
-    const SparseCodes codes = code_all(dictionary, samples, lasso_, refitted).codes;
+    const auto [codes, residuals] = code_all(dictionary, samples, lasso_, refitted);
     // What even the longest path leaves unfinished is junk, whose many entries would crowd true ones out of the budget.
-    // With fitted atoms, a short path tells as much.
-    const at::Tensor junk = (codes.offsets.diff() >= (fitted_ ? lasso_.max_atoms.value_or(0) : budget_.longest_path()))
-                                .nonzero()
-                                .squeeze(1);
+    const at::Tensor lengths = codes.offsets.diff();
+    at::Tensor unfinished = lengths >= budget_.longest_path();
+    // With fitted atoms, so is what a shorter path leaves far from finished.
+    if (fitted_)
+      unfinished |= (lengths >= lasso_.max_atoms.value_or(0)) &
+                    (residuals > std::max(kStandsOut * lasso_.tolerance, kMinorResidual));
+    const at::Tensor junk = unfinished.nonzero().squeeze(1);
     return codes.replace(junk, codes.select(junk).keep_largest(budget_.sparsity));
   }
 

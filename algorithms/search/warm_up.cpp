@@ -36,12 +36,13 @@ bool favours_short_codes(const at::Tensor& atoms, const Source& data, const Code
 
 class WarmUp final : public LayerLearner {
  public:
+  // Atoms that start far from right are not held back.
   WarmUp(const Layer& start, const Source& data, const CodeBudget& budget, bool lengthens, bool warm)
       : budget_(budget),
         warm_(warm),
         short_codes_(!warm && favours_short_codes(start.projected(), data, budget)),
         lengthens_(lengthens && !short_codes_),
-        alternation_(start.atoms, coding(data.features()), online_update(),
+        alternation_(start.atoms, coding(data.features()), online_update({.bold = !warm}),
                      streaming_options(start, data.size(), budget)) {}
 
   Source begin_stage(const Source& data) override { return alternation_.begin_stage(data); }

@@ -14,6 +14,9 @@ namespace {
 
 // Refitting the layers costs little beside a pass over the data, and converges more slowly.
 constexpr int kSweeps = 4;
+// Where the layers fit exactly, an atom that the data barely pins down needs many more, and hardly shows in the
+// residual.
+constexpr int kExactSweeps = 20;
 constexpr double kKeptEnergy = 0.9;
 // An atom that no sample uses still needs a code.
 constexpr double kLeastWeight = 1e-6;
@@ -64,7 +67,8 @@ class FactoredUpdate final : public UpdateStep {
     Coding coding = refit_all(above, targets, SparseCodes::from_dense(layers_[l]), budget.nonnegative)
                         .improve(at::arange(targets.size(0)), pruned_omp(above, targets, budget),
                                  rounding_level(above.scalar_type()));
-    for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    const int sweeps = coding.rms_residual() < kExplainedResidual ? kExactSweeps : kSweeps;
+    for (int sweep = 0; sweep < sweeps; ++sweep) {
       const at::Tensor trust = at::where(rare, outlier_factors(coding), 1);
       above = unit_rows(
           weighted_least_squares({above, 0, shape_.has_nonnegative_product(l + 1)}, targets, coding, factors * trust));

@@ -1,4 +1,6 @@
 // Exact recovery from data that is not tidy, and what a run does about an offset.
+#include <ds2p/algorithms/alternation/altmin_coding.h>
+#include <ds2p/core/linalg/rows.h>
 #include <ds2p/data/preprocessing.h>
 #include <ds2p/training/encoder.h>
 #include <ds2p/training/run.h>
@@ -51,6 +53,16 @@ TEST(Untidy, EveryCaseIsRecoveredExactly) {
     EXPECT_LT(instance.error(model), 1e-5) << name;
     EXPECT_EQ(model.preprocessing, nullptr) << name;
   }
+}
+
+TEST(Untidy, JunkRowsGetNoLongerCodesThanTheBudgetWhileAtomsAreStillInexact) {
+  const Instance instance(with([](auto& shape) { shape.junk = 0.05; }));
+  const at::Tensor truth = instance.generator.truth()[0];
+  const at::Tensor atoms = unit_rows(truth + 1e-4 * test::gaussian({truth.size(0), truth.size(1)}, 1));
+  const int64_t sparsity = kPlain.sparsity[0];
+  const auto coder = altmin_coding({sparsity, /*nonnegative=*/false, /*is_mean=*/true}, {}, /*fitted=*/true);
+  const Coding coding = coder->code(atoms, instance.signals / instance.signals.square().sum(1).mean().sqrt());
+  EXPECT_EQ(coding.codes.offsets.diff().max().item<int64_t>(), sparsity);
 }
 
 TEST(Offset, IsLearntExactlyWhetherLongOrShort) {
