@@ -162,7 +162,6 @@ Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetF
   const bool bold = temper == Temper::kBold;
   const at::Tensor needy = bold ? (fit.coding.residuals > kExplainedResidual).nonzero().squeeze(1) : fit.unexplained();
   if (needy.numel() == 0 && !bold) return {dictionary};
-
   const Candidates candidates = needy.numel() == 0
                                     ? Candidates{{}, at::empty({0, 0}, at::kFloat)}
                                     : mine_candidates(dictionary, samples.subset(needy), fit.coding.select(needy),
@@ -181,7 +180,6 @@ Repair repair(const at::Tensor& dictionary, const Source& samples, const BudgetF
     result.challenge = std::max(result.challenge, challenge);
     if (challenge > 1) {
       result.dictionary[loss.atom] = candidates.atoms[candidate];
-
     } else {
       trading = false;
       if (bold && loss.total < price) result.dictionary[loss.atom].zero_();

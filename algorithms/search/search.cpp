@@ -282,7 +282,8 @@ class AtomSearch final : public LayerLearner {
     const bool has_stalled =
         stalled_ ==
         static_cast<int64_t>(std::ceil(budget_.is_mean ? std::min<double>(kLongStall, patience) : patience));
-    if (!has_stalled && !(budget_.is_mean && stalled_ > 0 && steps_ % kRound == 0)) return false;
+    const bool is_due = budget_.is_mean && stalled_ > 0 && steps_ % kRound == 0;
+    if (!has_stalled && !is_due) return false;
     const SparsityTrial trial = try_sparsity(current_, samples, budget_);
     return !trial.is_sparse() && (has_stalled || trial.residual < kMinorResidual);
   }
@@ -307,7 +308,6 @@ class AtomSearch final : public LayerLearner {
     if (stalled_ <= 1) challenge_.reset();
 
     const double patience = patience_for(fit);
-
     const double residual = std::sqrt(std::min(best_score_.squares, score.squares) / count);
     const double to_go =
         hierarchy_at_

@@ -11,8 +11,8 @@ namespace ds2p::internal {
 /// `samples`.
 [[nodiscard]] AlternationOptions streaming_options(const Layer& layer, int64_t samples, const CodeBudget& budget);
 
-/// Whether a search for `atoms` of `data` should follow a warm-up: it would leave samples unread, and it is large, or
-/// knows the sparsity and has no `warm` start. A sparsity of 0 is yet to be estimated.
+/// Whether a search for `atoms` of `data` should follow a warm-up. It must leave samples unread, and be large, or with
+/// no `warm` start look for long codes or leave half of them unread. A sparsity of 0 is yet to be estimated.
 [[nodiscard]] bool needs_warm_up(const Source& data, int64_t atoms, int64_t sparsity, bool warm);
 
 /// Such an alternation from `start`. It ends once the data shows itself to be sparse, where the

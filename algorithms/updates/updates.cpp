@@ -161,7 +161,6 @@ class OnlineUpdate final : public UpdateStep {
   at::Tensor update(const Layer& layer, const Source& samples, const Coding& coding) override {
     const at::Tensor& dictionary = layer.atoms;
     const SparseCodes& codes = coding.codes;
-
     const double seen = seen_ + static_cast<double>(samples.size());
     // In a team, the leader alone brings the old sums.
     const Division& division = samples.division();

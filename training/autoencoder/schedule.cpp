@@ -58,13 +58,11 @@ Usage Usage::of(const SparseCodes& codes, double squared_residual, int64_t budge
   Usage usage{.samples = static_cast<double>(rows.rows), .squared_residual = squared_residual};
   std::vector<double> dense_uses(codes.atoms);
   std::vector<double> sparse_uses(codes.atoms);
-
   for (int64_t row = 0; row < rows.rows; ++row) {
     const cpu::Support support = rows.support(row);
     if (support.empty()) continue;
     const std::span values(rows.row_values(row), support.size());
     const double largest = std::ranges::max(values);
-
     usage.nonzeros += std::min<double>(std::ssize(support), kMostCounted * budget);
     std::vector<double>& uses = std::ssize(support) > budget + budget / 8 ? dense_uses : sparse_uses;
     for (size_t i = 0; i < support.size(); ++i) uses[support[i]] += values[i] > kLeaningShare * largest ? 1 : 0;

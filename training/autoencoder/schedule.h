@@ -20,7 +20,6 @@ struct Usage {
   double samples = 0;
   double squared_residual = 0;
   double nonzeros = 0;
-
   /// [atoms] of one batch: how many codes lean on each atom, among those above the budget and among the others.
   at::Tensor dense_uses = {};
   at::Tensor sparse_uses = {};

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include <ds2p/algorithms/coding/budget_fit.h>
 #include <ds2p/kernels/ops/pace.h>
 
 namespace ds2p::internal {
@@ -15,6 +14,8 @@ namespace {
 // and a truncated gradient goes as far back.
 constexpr double kMemory = 6;
 constexpr double kSettlingLength = 8;
+// λ starts at this share of a typical coefficient, 1/√sparsity.
+constexpr double kFirstLambda = 1.0 / 3;
 
 }  // namespace
 
@@ -24,7 +25,7 @@ UnrollOptions plan_unroll(const AutoencoderOptions& options, const Shape& shape,
   const double momentum = options.momentum.value_or(damped_momentum(best_pace));
   // With less momentum than that, an unroll is slower in proportion.
   const double pace = best_pace * std::min((1 - damped_momentum(best_pace)) / (1 - momentum), 1.0);
-  const double first = clear_entry({shape.sparsity.front()});
+  const double first = kFirstLambda / std::sqrt(shape.sparsity.front());
   const double falls = std::max(std::log(first / lambda.front()), 0.0);
   const double length = kMemory * falls + kSettlingLength;
   const auto iterations_for = [&](double span) {

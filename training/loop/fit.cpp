@@ -220,9 +220,7 @@ class Loop {
     return true;
   }
 
-  // With a `share` of the stage done. Stages are taken to last in proportion to their weights, until they show their
-  // own
-  // pace.
+  // With a `share` of the stage done. A stage is taken to last as its weight suggests, until it shows its own pace.
   [[nodiscard]] double seconds_left(double share) const {
     constexpr double kShareToShow = 0.1;
     const int64_t index = std::ssize(summary_.stages) - 1;

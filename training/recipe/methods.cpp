@@ -58,7 +58,6 @@ std::unique_ptr<Learner> refinement(const Shape& shape, Dictionaries start, cons
   for (int64_t l = 0; l < shape.depth(); ++l) start[l] = shape.project(start[l], l);
   const at::Tensor atoms = unit_rows(product(start));
   const bool nonnegative = shape.has_nonnegative_product(0);
-
   if (const SparsityTrial trial = try_sparsity(atoms, data, budget); trial.is_sparse() && trial.is_close())
     return std::make_unique<Alternation>(atoms, altmin_coding(budget, {}, /*fitted=*/true),
                                          factored_update(shape, start, robust_update()),

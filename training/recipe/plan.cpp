@@ -29,9 +29,10 @@ Plan Plan::of(const LearnOptions& options, const Source& data, bool warm, const 
   Plan plan;
   if (!resume.empty()) {
     State::restore(resume.front(), plan);
+    plan.warmed_up = resume.front().contains("learner.was_sparse");
     return plan;
   }
-  plan.warms_up_to_estimate = true;
+
   const bool asked = options.offset.value_or(false);
   if (!asked && !may_find_offset(options, data, warm)) return plan;
   const at::Tensor few = data.sample(Source::kBlockRows, Random(0, "offset")).gathered().to(at::kDouble);

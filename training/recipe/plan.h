@@ -1,6 +1,8 @@
 /// What a run settles before its first step, and a resumed run takes from its checkpoint.
 #pragma once
 
+#include <optional>
+
 #include <ds2p/core/source.h>
 #include <ds2p/training/learn_options.h>
 
@@ -8,16 +10,13 @@ namespace ds2p::internal {
 
 struct Plan {
   at::Tensor centre = {};  ///< [features] float64: the mean sample, if the data's offset is to be learnt from there.
-  bool warms_up_to_estimate = false;  ///< Whether a large search with no sparsity follows a warm-up.
+  std::optional<bool> warmed_up = std::nullopt;  ///< In a resumed run, whether the first stage is a warm-up.
 
   /// `options` are resolved, and `warm` says whether the run was given a start.
   [[nodiscard]] static Plan of(const LearnOptions& options, const Source& data, bool warm, const Checkpoint& resume);
   void add_to(Checkpoint& checkpoint) const;
 
-  void exchange(auto& state) {
-    state("plan.centre", centre);
-    state("plan.warms_up_to_estimate", warms_up_to_estimate);
-  }
+  void exchange(auto& state) { state("plan.centre", centre); }
 };
 
 /// Whether a run that was not told about an offset may learn one. A start's atoms, and non-negative ones, are of the

@@ -87,8 +87,8 @@ class Recipe final : public Learner {
       current_ = method_learner(options_, data_, scale_, start_);
       return;
     }
-    const bool warms_up = (!options_.sparsity.empty() || plan.warms_up_to_estimate) &&
-                          needs_warm_up(data_, options_.atoms.front(), known_shape(options_).sparsity.front(), warm_);
+    const bool warms_up = plan.warmed_up.value_or(
+        needs_warm_up(data_, options_.atoms.front(), known_shape(options_).sparsity.front(), warm_));
     current_ = warms_up ? product_warm_up(options_, data_, start_, warm_) : search({});
     search_begins_ = warms_up ? 1 : 0;
     method_begins_ = search_begins_ + std::ssize(options_.atoms);
